@@ -1,0 +1,127 @@
+"""NumPy and MATLAB files. Arrays keep the type that they were stored in, and nothing is unpickled."""
+
+import csv
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nearwise.errors import InputError
+from nearwise.io.dataset import listing
+from nearwise.io.limits import check_archive, check_width
+from nearwise.io.source import Arrays, Request
+from nearwise.io.text import open_text
+from nearwise.types import Array
+
+FEATURE_NAMES = ("x", "data", "features", "fea", "embeddings")
+LABEL_NAMES = ("y", "labels", "label", "target", "class", "gnd")
+SPARSE_PARTS = ("data", "indices", "indptr", "row", "col", "offsets", "shape", "format", "_is_array")
+
+
+def read_npy(request: Request) -> Arrays:
+    X = np.lib.format.open_memmap(request.path, mode="r")
+    if X.ndim == 1 and request.layout is not None and len(X) == request.layout.n_features:
+        X = X[None]
+    path = _labels_path(request)
+    if path is None:
+        return Arrays(X, notes=["--label names a file of labels"] if request.labelled else [])
+    if path.suffix.lower() == ".npy":
+        return Arrays(X, np.array(np.lib.format.open_memmap(path, mode="r")), path.name)
+    with open_text(Request(path, encoding=request.encoding)) as file:
+        lines = [line for line in file if line.strip()]
+    labels = [row[-1] for row in csv.reader(lines)] if path.suffix.lower() == ".csv" else lines
+    has_header = len(labels) == len(X) + 1 and labels[0] not in labels[1:]
+    return Arrays(X, np.array(labels[has_header:], dtype=object), path.name)
+
+
+def read_npz(request: Request) -> Arrays:
+    check_archive(request.path)
+    with np.load(request.path, allow_pickle=False) as archive:
+        sparse = "format" in archive and "shape" in archive
+        arrays = {name: _load(archive, name) for name in archive if not (sparse and name in SPARSE_PARTS)}
+    if sparse:
+        from scipy.sparse import load_npz
+
+        arrays["X"] = load_npz(request.path)
+    return _choose(arrays, request)
+
+
+def read_mat(request: Request) -> Arrays:
+    from scipy.io import loadmat
+
+    try:
+        with request.path.open("rb") as file:
+            variables = loadmat(file)
+    except NotImplementedError as error:
+        raise InputError("it is a MATLAB 7.3 file. Save it again with the option -v7.") from error
+    return _choose({name: _uncell(value) for name, value in variables.items() if name[0] != "_"}, request)
+
+
+def _labels_path(request: Request) -> Path | None:
+    path = request.path
+    if request.label is not None:
+        given = [Path(request.label), path.parent / request.label]
+        if found := next(filter(Path.is_file, given), None):
+            return found
+        raise InputError(f"--label must name its file of labels, and there is no {request.label!r}.")
+    stems = [f"{path.stem}_labels", f"{path.stem}.labels"]
+    if path.stem == "X" or path.stem.startswith("X_"):
+        stems.append(f"y{path.stem[1:]}")
+    beside = (path.with_name(stem + suffix) for stem in stems for suffix in (".npy", ".txt", ".csv"))
+    return next(filter(Path.is_file, beside), None) if request.labelled else None
+
+
+def _load(archive: Mapping[str, Array], name: str) -> Array:
+    try:
+        return archive[name]
+    except ValueError as error:
+        if "pickle" not in str(error):
+            raise
+        raise InputError(
+            f"the array {name!r} holds pickled objects, which are not safe to load. "
+            "Save it with .astype(str) or .astype(float)."
+        ) from error
+
+
+def _uncell(value: Any) -> Any:
+    """A cell array of single values, which is how MATLAB holds text labels, as a plain array."""
+    if value.dtype == object and all(np.size(cell) == 1 for cell in value.flat):
+        return np.array([np.ravel(cell)[0] for cell in value.flat], dtype=object)
+    return value
+
+
+def _choose(arrays: dict[str, Any], request: Request) -> Arrays:
+    """Pick the features and the labels by their names or else, if that leaves no choice, by their shapes."""
+    for wanted in (request.label, request.groups):
+        if wanted is not None and wanted not in arrays:
+            raise InputError(f"it has no array {wanted!r}, only {listing(arrays)}.")
+    shapes = {name: np.shape(value) for name, value in arrays.items() if name != request.groups}
+    matrices = [name for name, shape in shapes.items() if len(shape) > 1 and min(shape[:2]) > 1]
+    features = _pick(shapes, FEATURE_NAMES, matrices)
+    if features is None:
+        raise InputError(f"none of its arrays ({listing(arrays)}) is clearly the features. Name that one X.")
+    X, notes = arrays[features], [f"features from {features!r}"]
+    if hasattr(X, "tocsr"):
+        check_width(max(X.shape))
+        if hasattr(X, "check_format"):
+            X.check_format()  # compiled code trusts these indices
+
+    label = request.label
+    if label is None and request.labelled:
+        vectors = [
+            name for name, shape in shapes.items() if shape in ((len_ := X.shape[0],), (len_, 1), (1, len_))
+        ]
+        label = _pick(shapes, LABEL_NAMES, [name for name in vectors if name != features])
+    y = None if label is None else arrays[label]
+    if y is not None and X.ndim == 2 and X.shape[0] != y.size == X.shape[1]:
+        X = X.T
+        notes.append("transposed to match the labels")
+    if unused := [name for name in shapes if name not in (features, label)]:
+        notes.append(f"not used: {listing(unused)}")
+    return Arrays(X, y, label, groups=None if request.groups is None else arrays[request.groups], notes=notes)
+
+
+def _pick(arrays: Mapping[str, Any], usual: tuple[str, ...], fitting: list[str]) -> str | None:
+    named = (name for wanted in usual for name in arrays if name.lower() == wanted)
+    return next(named, fitting[0] if len(fitting) == 1 else None)

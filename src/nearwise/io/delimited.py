@@ -1,0 +1,114 @@
+"""CSV and its relatives. The head of the file settles the dialect; pandas then parses it in one pass."""
+
+import csv
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import TextIO
+
+import pandas as pd
+
+from nearwise.errors import InputError
+from nearwise.io import cells
+from nearwise.io.grid import Grid, commonest, find_grid
+from nearwise.io.source import Request, Table
+from nearwise.io.text import encoding_note, open_text
+
+# Commas come last and so lose a tie: they may be decimal marks.
+SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
+HEAD_CHARACTERS = 2**16
+MIN_HEAD_LINES = 12
+
+
+def read_delimited(request: Request) -> Table:
+    with open_text(request) as file:
+        lines = file.readlines(HEAD_CHARACTERS)
+        lines += islice(file, max(0, MIN_HEAD_LINES - len(lines)))
+        whole, encoding = not file.read(1), encoding_note(file)
+    separator = _separator(lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    records = [(row, reader.line_num) for row in reader]
+    if not whole:
+        records.pop()  # the head may end inside a quoted cell
+    grid = find_grid([row for row, _ in records], request.layout)
+    _check_lengths(records, grid)
+    skip = records[grid.start - 1][1] if grid.start else 0
+
+    def frames(verbatim: Collection[int], n_rows: int | None) -> Iterator[pd.DataFrame]:
+        with open_text(request) as file:
+            for _ in range(skip):
+                file.readline()
+            try:
+                for frame in _parse(file, separator, grid, grid.numeric.difference(verbatim), n_rows):
+                    frame.index += skip + 1
+                    yield frame
+            except pd.errors.ParserError as error:
+                if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
+                    raise _wrong_length(int(found[2]) + skip, int(found[3]), int(found[1])) from error
+                raise
+
+    notes = [f"{SEPARATORS[separator]}-separated {encoding}", *grid.notes]
+    return Table(grid.names, frames, grid.header, grid.blank, decimal=grid.decimal, place="line", notes=notes)
+
+
+def _parse(
+    file: TextIO, separator: str, grid: Grid, numeric: set[int], n_rows: int | None
+) -> Iterator[pd.DataFrame]:
+    columns = range(len(grid.names))
+    reader = pd.read_csv(
+        file,
+        sep=separator,
+        header=None,
+        names=columns,
+        index_col=False,
+        dtype={j: object for j in columns if j not in numeric},
+        na_values={j: cells.NUMBER_GAPS if j in numeric else [""] for j in columns},
+        keep_default_na=False,
+        decimal=grid.decimal or ".",
+        skipinitialspace=True,
+        skip_blank_lines=False,  # so that the index counts lines
+        iterator=True,
+    )
+    while True:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # text among numbers is reported later
+            try:
+                frame = reader.read(n_rows)
+            except StopIteration:
+                return
+        yield frame
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that splits the most lines into the same number of cells."""
+
+    def agreement(separator: str) -> int:
+        try:
+            lengths = [
+                len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row
+            ]
+        except csv.Error:  # a long line that this separator does not split
+            return 0
+        usual = commonest(lengths)
+        return lengths.count(usual) if usual > 1 else 0
+
+    best = max((separator for separator in SEPARATORS if separator != " "), key=agreement)
+    return best if agreement(best) else " " if agreement(" ") else ","
+
+
+def _check_lengths(records: list[tuple[list[str], int]], grid: Grid) -> None:
+    """Refuse a row with a cell too few or too many: its values may be under the wrong names."""
+    rows = [(row, line) for row, line in records[grid.start - grid.header :] if "".join(row).strip()]
+    usual = commonest(len(row) for row, _ in rows)
+    needed = max((j + 1 for j in range(usual) if j not in grid.blank), default=0)
+    for row, line in rows[grid.header :]:
+        if len(row) < needed or "".join(row[usual:]).strip():
+            raise _wrong_length(line, len(row), usual)
+
+
+def _wrong_length(line: int, found: int, expected: int) -> InputError:
+    return InputError(
+        f"line {line} has {found} cell{'s' * (found != 1)} where the others have {expected}. "
+        "Complete or remove the line, and put quotes around text that holds the separator."
+    )
