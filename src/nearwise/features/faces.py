@@ -1,0 +1,261 @@
+"""Turn cropped grey images of faces into feature vectors."""
+
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from scipy.linalg import eigh
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.preprocessing import normalize
+from sklearn.utils import Tags, check_array, check_scalar
+from sklearn.utils.extmath import randomized_svd
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearwise.errors import InputError
+from nearwise.types import Array, Data
+
+_EXACT_PCA_ROWS = 2000  # beyond this, the cubic cost of an exact solution shows
+
+_SIDE = 48  # gradients are taken on a square of this many pixels
+_SMOOTHING = 0.8  # in those pixels
+_BLACK_LEVEL = 0.01  # keeps the square root from magnifying noise in the darkest parts
+_NEIGHBOURHOOD = 2.0  # in cells: the reach of the contrast normalisation
+_CONTRAST_FLOOR = 0.3  # of the image's mean contrast: keeps blank regions faint
+_BATCH = 16  # images whose orientation maps fit in cache together
+
+_SHIFT = 0.05  # of the width
+
+
+class _ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Takes a stack of images of any size, or flat rows of the size that `fit` saw."""
+
+    image_shape: tuple[int, int] | None
+
+    def _fit_images(self, X: Data) -> Array:
+        pixels = _check_pixels(X)
+        if pixels.ndim == 3:
+            X, shape = pixels.reshape(len(pixels), -1), pixels.shape[1:]
+        else:
+            shape = (1, pixels.shape[1]) if self.image_shape is None else self.image_shape
+            if np.shape(shape) != (2,) or min(shape) < 1 or np.prod(shape) != pixels.shape[1]:
+                raise InputError(
+                    f"image_shape={shape} is not the (height, width) of rows of {pixels.shape[1]} pixels."
+                )
+        validate_data(self, X, skip_check_array=True)
+        self.image_shape_ = np.array(shape)
+        return pixels.reshape(-1, *shape)
+
+    def _images(self, X: Data) -> Array:
+        check_is_fitted(self)
+        pixels = _check_pixels(X)
+        if pixels.ndim == 3:
+            return pixels
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return pixels.reshape(-1, *self.image_shape_)
+
+
+class Eigenfaces(_ImageTransformer):
+    """Principal components of the pixels, with each output vector scaled to unit length.
+
+    These are the features of Ko (2005), "Solving Multi-class Problem using Support Vector Machines".
+    Only excerpts of that paper were available, so the normalisation is our reading: subtract the mean
+    face, project without whitening, and divide by the length. It does nothing about lighting; for
+    that, use `GradientHistograms`.
+
+    Fitting n images of p pixels costs O(n²p + n³). Above 2,000 images a randomised solver with a
+    fixed seed takes over, at O(np) for each component.
+
+    Parameters
+    ----------
+    n_components : int
+        The length of the output, which is shorter if the training images span fewer dimensions.
+    image_shape : (height, width), optional
+        How to fold flat rows; without it, a row is an image one pixel high. An array of shape
+        (n, height, width) needs none, and is resampled if its size is not that of the training images.
+
+    Examples
+    --------
+    >>> images = np.random.default_rng(0).random((10, 28, 23))
+    >>> features = Eigenfaces(4).fit_transform(images)
+    >>> features.shape, np.allclose(np.linalg.norm(features, axis=1), 1)
+    ((10, 4), True)
+    """
+
+    def __init__(self, n_components: int = 48, *, image_shape: tuple[int, int] | None = None) -> None:
+        self.n_components = n_components
+        self.image_shape = image_shape
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Find the mean face, `mean_`, and the eigenfaces, `components_`."""
+        check_scalar(self.n_components, "n_components", Integral, min_val=1)
+        images = self._fit_images(X)
+        rows = images.reshape(len(images), -1)
+        self.mean_ = rows.mean(axis=0, dtype=np.float64)
+        self.components_ = _principal_axes(rows - self.mean_, min(self.n_components, *rows.shape))
+        return self
+
+    def transform(self, X: Data) -> Array:
+        """Return a unit vector for each image."""
+        images = self._images(X)
+        if images.shape[1:] != tuple(self.image_shape_):
+            images = _resample(images, *self.image_shape_, blur=0.4)
+        return normalize((images.reshape(len(images), -1) - self.mean_) @ self.components_.T)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+
+class GradientHistograms(_ImageTransformer):
+    """Histograms of gradient direction on a grid: a face descriptor that stands up to lighting.
+
+    After Dalal and Triggs (2005), "Histograms of Oriented Gradients for Human Detection", with changes
+    that suit faces. The image is smoothed, directions cover the full circle, and cells have soft,
+    overlapping edges. Each cell is normalised once, by the contrast around it, instead of once for each
+    block. The output is the square root of the histograms, at unit length.
+
+    Nothing is learnt, so an image's features depend on no other image, nor on its own brightness,
+    contrast or range of values. The cost is linear in the number of pixels.
+
+    Parameters
+    ----------
+    cells : int
+        The grid has this many cells a side, whatever the size and shape of the image.
+    orientations : int
+        The number of directions in each cell. The output has cells² x orientations columns.
+    image_shape : (height, width), optional
+        How to fold flat rows; without it, a row is an image one pixel high. An array of shape
+        (n, height, width) needs none.
+
+    Examples
+    --------
+    >>> image = np.random.default_rng(0).random((112, 92))
+    >>> bright, dim = GradientHistograms().fit_transform([image, 0.2 * image])
+    >>> bright.shape, np.allclose(bright, dim, atol=1e-4)
+    ((768,), True)
+    """
+
+    def __init__(
+        self, *, cells: int = 8, orientations: int = 12, image_shape: tuple[int, int] | None = None
+    ) -> None:
+        self.cells = cells
+        self.orientations = orientations
+        self.image_shape = image_shape
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Check the parameters and note the size of the images."""
+        check_scalar(self.cells, "cells", Integral, min_val=1, max_val=_SIDE)
+        check_scalar(self.orientations, "orientations", Integral, min_val=2)
+        self._fit_images(X)
+        return self
+
+    def transform(self, X: Data) -> Array:
+        """Return a float32 unit vector for each image, or zeros for a blank one."""
+        images = self._images(X)
+        batches = np.split(images, range(_BATCH, len(images), _BATCH))
+        return normalize(np.concatenate([self._describe(batch) for batch in batches]), copy=False)
+
+    def _describe(self, images: Array) -> Array:
+        maps = _orientation_maps(_compress_brightness(images), self.orientations)
+        histograms = _resample(maps, self.cells, self.cells, blur=0.5)
+        energy = np.square(histograms).sum(axis=1, keepdims=True)
+        contrast = np.sqrt(_resample(energy, self.cells, self.cells, blur=_NEIGHBOURHOOD))
+        contrast += _CONTRAST_FLOOR * contrast.mean(axis=(2, 3), keepdims=True)
+        return np.sqrt(_divide(histograms, contrast)).reshape(len(images), -1)
+
+    @property
+    def _n_features_out(self) -> int:
+        check_is_fitted(self)
+        return self.cells**2 * self.orientations
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def shifted_copies(images: Data) -> tuple[Array, Array]:
+    """Triple a training set: the images, then each moved right, then left, by 5% of the width.
+
+    This teaches a classifier to forgive loose cropping and a turned head. The edge column fills the
+    gap. Also returns the index of the image behind each copy: use it to look up labels, and to keep an
+    image and its copies in one fold.
+
+    Examples
+    --------
+    >>> copies, source = shifted_copies([[[1, 2, 3, 4]]])
+    >>> copies[:, 0].tolist(), source.tolist()
+    ([[1, 2, 3, 4], [1, 1, 2, 3], [2, 3, 4, 4]], [0, 0, 0])
+    """
+    images = _check_pixels(images)
+    if images.ndim != 3:
+        raise InputError(f"Only images of shape (n, height, width) can be shifted, not {images.shape}.")
+    n, _, width = images.shape
+    step = max(1, round(_SHIFT * width))
+    copies = [images.take(np.arange(width) - shift, axis=2, mode="clip") for shift in (0, step, -step)]
+    return np.concatenate(copies), np.tile(np.arange(n), len(copies))
+
+
+def _check_pixels(X: Data) -> Array:
+    pixels = check_array(X, allow_nd=True, input_name="X")
+    if pixels.ndim > 3 or pixels.size == 0:
+        raise InputError(f"Expected grey images of shape (n, height, width), not {pixels.shape}.")
+    return pixels
+
+
+def _principal_axes(centred: Array, count: int) -> Array:
+    """Return up to `count` orthonormal rows, the direction of most variance first."""
+    n = len(centred)
+    if n <= _EXACT_PCA_ROWS:
+        # Images are far fewer than pixels, so their Gram matrix is the smaller eigenproblem.
+        variances, mixtures = eigh(centred @ centred.T, subset_by_index=(n - count, n - 1))
+        variances, axes = variances[::-1], normalize(mixtures.T[::-1] @ centred)
+    else:
+        _, singular_values, axes = randomized_svd(centred, count, random_state=0)
+        variances = singular_values**2
+    axes = axes[: max(1, np.count_nonzero(variances > 1e-12 * variances[0]))]  # the rest is rounding noise
+    # Solvers differ in the sign that they give an axis.
+    return axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1, keepdims=True), axis=1))
+
+
+def _compress_brightness(images: Array) -> Array:
+    """Smooth to the working size, stretch to the range 0 to 1, and lift the shadows."""
+    # Measuring from one pixel makes a blank image exactly zero, so no rounding noise gets stretched.
+    relative = np.subtract(images, images[:, :1, :1], dtype=np.float64)
+    small = _resample(relative, _SIDE, _SIDE, blur=_SMOOTHING)
+    small -= small.min(axis=(1, 2), keepdims=True)
+    return np.sqrt(_divide(small, small.max(axis=(1, 2), keepdims=True)) + _BLACK_LEVEL, dtype=np.float32)
+
+
+def _orientation_maps(images: Array, orientations: int) -> Array:
+    """Share each pixel's gradient between its two nearest directions: (n, orientations, height, width)."""
+    down, right = np.gradient(images[:, None], axis=(2, 3))
+    strength = np.hypot(down, right)
+    position = np.arctan2(down, right) * (orientations / (2 * np.pi))
+    below = np.floor(position)
+    upper_share = strength * (position - below)
+    maps = np.zeros((len(images), orientations, *images.shape[1:]), dtype=images.dtype)
+    np.put_along_axis(maps, below.astype(int) % orientations, strength - upper_share, axis=1)
+    np.put_along_axis(maps, (below.astype(int) + 1) % orientations, upper_share, axis=1)
+    return maps
+
+
+def _resample(images: Array, height: int, width: int, *, blur: float) -> Array:
+    """Resize the last two axes through a Gaussian whose deviation is `blur` output pixels."""
+    dtype = np.result_type(images, np.float32)
+    rows = _gaussian_weights(images.shape[-2], height, blur).astype(dtype)
+    columns = _gaussian_weights(images.shape[-1], width, blur).astype(dtype)
+    return rows @ images @ columns.T
+
+
+def _gaussian_weights(n_in: int, n_out: int, blur: float) -> Array:
+    centres = (np.arange(n_out) + 0.5) * n_in / n_out - 0.5
+    deviation = max(blur * n_in / n_out, 0.5)  # any narrower, and an enlarged image would show steps
+    offsets = (np.arange(n_in) - centres[:, None]) / deviation
+    weights = np.exp(-0.5 * offsets**2) * (np.abs(offsets) < 5)  # subnormal tails would slow the products
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _divide(values: Array, scale: Array) -> Array:
+    """Divide, leaving alone the values of a blank image, whose scale is zero."""
+    return values / np.where(scale > 0, scale, 1)
