@@ -14,7 +14,7 @@ from nearwise.io import cells, roles
 from nearwise.io.grid import column_names
 from nearwise.io.limits import check_filled
 from nearwise.io.source import Arrays, Request, Table
-from nearwise.io.text import encoding_note, open_text
+from nearwise.io.text import open_text
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _VALUE = re.compile(rf"""\s*({_QUOTED}|(?:[^,'"\s][^,]*)?)\s*(,|$)""")
@@ -67,7 +67,7 @@ def read_arff(request: Request) -> Table | Arrays:
                 rows[number] = {j: attributes[j].parse(token) for j, token in _tokens(line, len(attributes))}
             except InputError as error:
                 raise InputError(f"line {number}: {error}") from None
-        notes = [f"{'sparse ' * sparse}ARFF, {encoding_note(file)}"]
+        notes = [f"{'sparse ' * sparse}ARFF, {file.encoding}"]
 
     names = column_names(cells.text(attribute.name) for attribute in attributes)
     label = (

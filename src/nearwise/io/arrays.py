@@ -20,7 +20,7 @@ SPARSE_PARTS = ("data", "indices", "indptr", "row", "col", "offsets", "shape", "
 
 
 def read_npy(request: Request) -> Arrays:
-    X = np.lib.format.open_memmap(request.path, mode="r")
+    X: Array = np.lib.format.open_memmap(request.path, mode="r")
     if X.ndim == 1 and request.layout is not None and len(X) == request.layout.n_features:
         X = X[None]
     path = _labels_path(request)
@@ -109,10 +109,9 @@ def _choose(arrays: dict[str, Any], request: Request) -> Arrays:
 
     label = request.label
     if label is None and request.labelled:
-        vectors = [
-            name for name, shape in shapes.items() if shape in ((len_ := X.shape[0],), (len_, 1), (1, len_))
-        ]
-        label = _pick(shapes, LABEL_NAMES, [name for name in vectors if name != features])
+        n = X.shape[0]
+        vectors = [name for name in shapes if name != features and shapes[name] in ((n,), (n, 1), (1, n))]
+        label = _pick(shapes, LABEL_NAMES, vectors)
     y = None if label is None else arrays[label]
     if y is not None and X.ndim == 2 and X.shape[0] != y.size == X.shape[1]:
         X = X.T

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,11 @@ def is_gap(cell: Any) -> bool:
 
 
 def is_number_like(cell: Any) -> bool:
-    plain = _plain(cell)
-    return plain in _TRUTH or _NUMBER_LIKE.fullmatch(plain) is not None
+    return _looks_numeric(_plain(cell))
 
 
 def mostly_numbers(cells: Iterable[Any]) -> bool:
-    votes = [is_number_like(cell) for cell in cells if not is_gap(cell)]
+    votes = [_looks_numeric(plain) for plain in map(_plain, cells) if plain not in _GAPS]
     return 2 * sum(votes) > len(votes)
 
 
@@ -77,25 +77,26 @@ def number(cell: Any, decimal: str | None) -> float | None:
 
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The mark under which more of the cells are numbers; "1,234" counts for both."""
-    marked = [_plain(cell) for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)]
+    with_mark = (cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))
+    marked = [_plain(cell) for cell in islice(with_mark, 2000)]
     points, commas = (sum(1 for cell in marked if _NUMBER[mark].fullmatch(cell)) for mark in ".,")
     return None if points == commas else "." if points > commas else ","
 
 
 def to_numbers(column: pd.Series, name: str, decimal: str | None, place: str) -> Array:
     """A column as finite numbers and NaN. The error names the first cell that is neither."""
-    values = column.to_numpy()
-    if values.dtype.kind in "biu":
-        return values.view(np.uint8) if values.dtype.kind == "b" else values
-    if values.dtype.kind != "f":
+    numbers = column.to_numpy()
+    if numbers.dtype == bool:
+        return numbers.view(np.uint8)
+    if numbers.dtype.kind not in "iuf":
         codes, cells = pd.factorize(column)
-        parsed = (number(cell, decimal) for cell in cells)
-        values = np.array([*(math.inf if value is None else value for value in parsed), math.nan])[codes]
-    if (bad := np.isinf(values)).any():
+        parsed = (number(cell, decimal) for cell in cells.tolist())
+        numbers = np.array([*(math.inf if value is None else value for value in parsed), math.nan])[codes]
+    if (bad := np.isinf(numbers)).any():
         row = int(bad.argmax())
         cell = text(column.iloc[row])
         raise InputError(f"{place} {column.index[row]}, column {name!r}: {_why_not_number(cell, decimal)}")
-    return values
+    return numbers
 
 
 def to_categories(column: pd.Series) -> pd.Categorical:
@@ -113,6 +114,10 @@ def to_labels(values: pd.Categorical, as_text: bool = False) -> Array:
 
 def _plain(cell: Any) -> str:
     return unicodedata.normalize("NFKC", str(cell)).strip().lower().replace("−", "-")
+
+
+def _looks_numeric(plain: str) -> bool:
+    return plain in _TRUTH or _NUMBER_LIKE.fullmatch(plain) is not None
 
 
 def _why_not_number(cell: str, decimal: str | None) -> str:

@@ -3,9 +3,10 @@
 import csv
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import islice
-from typing import TextIO
+from typing import Any
 
 import pandas as pd
 
@@ -13,19 +14,20 @@ from nearwise.errors import InputError
 from nearwise.io import cells
 from nearwise.io.grid import Grid, commonest, find_grid
 from nearwise.io.source import Request, Table
-from nearwise.io.text import encoding_note, open_text
+from nearwise.io.text import open_text
 
 # Commas come last and so lose a tie: they may be decimal marks.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 HEAD_CHARACTERS = 2**16
 MIN_HEAD_LINES = 12
+WORDS_FOR_GAPS = set(cells.NUMBER_GAPS) - set(cells.TEXT_GAPS)
 
 
 def read_delimited(request: Request) -> Table:
     with open_text(request) as file:
         lines = file.readlines(HEAD_CHARACTERS)
         lines += islice(file, max(0, MIN_HEAD_LINES - len(lines)))
-        whole, encoding = not file.read(1), encoding_note(file)
+        whole, encoding = not file.read(1), file.encoding
     separator = _separator(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     records = [(row, reader.line_num) for row in reader]
@@ -33,51 +35,57 @@ def read_delimited(request: Request) -> Table:
         records.pop()  # the head may end inside a quoted cell
     grid = find_grid([row for row, _ in records], request.layout)
     _check_lengths(records, grid)
-    skip = records[grid.start - 1][1] if grid.start else 0
+    skipped_lines = records[grid.start - 1][1] if grid.start else 0
+    words_for_gaps = any(not WORDS_FOR_GAPS.isdisjoint(row) for row, _ in records)
 
     def frames(verbatim: Collection[int], n_rows: int | None) -> Iterator[pd.DataFrame]:
+        columns, numeric = range(len(grid.names)), grid.numeric.difference(verbatim)
+        # Gaps by column are slow to set up in a wide file. Without them, a late "NA" is found in `cells`.
+        gaps = dict.fromkeys(numeric, cells.NUMBER_GAPS) if words_for_gaps else cells.TEXT_GAPS
+        parse = partial(
+            pd.read_csv,
+            sep=separator,
+            skiprows=grid.start,
+            header=None,
+            names=columns,
+            index_col=False,
+            dtype={j: str for j in columns if j not in numeric},
+            na_values=gaps,
+            keep_default_na=False,
+            decimal=grid.decimal or ".",
+            skipinitialspace=True,
+            skip_blank_lines=False,  # so that the index counts lines
+        )
         with open_text(request) as file:
-            for _ in range(skip):
-                file.readline()
-            try:
-                for frame in _parse(file, separator, grid, grid.numeric.difference(verbatim), n_rows):
-                    frame.index += skip + 1
-                    yield frame
-            except pd.errors.ParserError as error:
-                if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
-                    raise _wrong_length(int(found[2]) + skip, int(found[3]), int(found[1])) from error
-                raise
+            # pandas parses a path on several threads, but miscounts title lines that end in a bare CR.
+            plain = grid.start == grid.header and not request.gzipped
+            source = partial(parse, request.path if plain else file, encoding=encoding, compression=None)
+            for frame in _frames(source, n_rows):
+                frame.index += skipped_lines + 1
+                yield frame
 
     notes = [f"{SEPARATORS[separator]}-separated {encoding}", *grid.notes]
     return Table(grid.names, frames, grid.header, grid.blank, decimal=grid.decimal, place="line", notes=notes)
 
 
-def _parse(
-    file: TextIO, separator: str, grid: Grid, numeric: set[int], n_rows: int | None
-) -> Iterator[pd.DataFrame]:
-    columns = range(len(grid.names))
-    reader = pd.read_csv(
-        file,
-        sep=separator,
-        header=None,
-        names=columns,
-        index_col=False,
-        dtype={j: object for j in columns if j not in numeric},
-        na_values={j: cells.NUMBER_GAPS if j in numeric else [""] for j in columns},
-        keep_default_na=False,
-        decimal=grid.decimal or ".",
-        skipinitialspace=True,
-        skip_blank_lines=False,  # so that the index counts lines
-        iterator=True,
-    )
-    while True:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # text among numbers is reported later
-            try:
-                frame = reader.read(n_rows)
-            except StopIteration:
-                return
-        yield frame
+def _frames(parse: Callable[..., Any], n_rows: int | None) -> Iterator[pd.DataFrame]:
+    try:
+        if n_rows is None:
+            yield _quietly(parse)
+            return
+        with parse(chunksize=n_rows) as chunks:
+            while (frame := _quietly(partial(next, chunks, None))) is not None:
+                yield frame
+    except pd.errors.ParserError as error:
+        if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
+            raise _wrong_length(int(found[2]), int(found[3]), int(found[1])) from error
+        raise
+
+
+def _quietly(read: Callable[[], Any]) -> Any:
+    """Without pandas' warning of text among numbers, which gets a message of our own later."""
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        return read()
 
 
 def _separator(lines: list[str]) -> str:

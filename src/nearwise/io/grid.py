@@ -54,6 +54,8 @@ def find_grid(rows: Sequence[Row], layout: Layout | None) -> Grid:
         row[j] for row in rows[start:] for j in numeric or range(width) if j < len(row)
     )
     notes = [] if header else ["no header"]
+    if header and cells.mostly_numbers(first):
+        notes.append("the numbers in the first row are column names")
     if skipped := used.index(top):
         notes.append(f"skipped {skipped} title line{'s' * (skipped > 1)}")
     if decimal == ",":
@@ -109,7 +111,9 @@ def _numbers_name_columns(first: list[str], columns: list[list[Any]], numeric: l
     named = [j for j in numeric if first[j]]
     if len(named) > 2 and re.fullmatch(r"0+", first[named[-1]]):
         named.pop()
-    if len(named) > 1 and [first[j] for j in named] == [str(k) for k in range(len(named))]:
+    # 0, 1 alone may as well start a row of flags or counts.
+    telling = len(named) > 2 or cells.has_fractions(cells.text(columns[j][0]) for j in named)
+    if telling and len(named) > 1 and [first[j] for j in named] == [str(k) for k in range(len(named))]:
         return True
     names, values = [first[j] for j in named[:-1]], [columns[j][0] for j in named[:-1]]
     return len(names) >= 10 and _is_ordered(names) and not _is_ordered(values)

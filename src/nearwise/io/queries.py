@@ -34,7 +34,7 @@ def table_queries(table: Table, request: Request, layout: Layout) -> Iterator[Da
         classes = None if label is None else cells.to_categories(frame[label])
         y = None if classes is None or classes.isna().any() else cells.to_labels(classes, layout.text_labels)
         yield Dataset(
-            X=feature_matrix(values, layout),
+            X=feature_matrix(frame, values, layout),
             y=y,
             name=request.name,
             ids=None if ids is None else id_series(frame, table, ids),

@@ -70,7 +70,7 @@ def named_like_ids(names: Sequence[str], header: bool, among: Iterable[int]) -> 
 
 
 def is_named_id(name: str, header: bool, column: pd.Series) -> bool:
-    sample = [cells.text(cell) for cell in column.head(100).dropna()]
+    sample = [value for cell in column.head(100).dropna() if (value := cells.text(cell))]
     return bool(sample) and not cells.has_fractions(sample) and (_surely_id(name, header) or column.is_unique)
 
 

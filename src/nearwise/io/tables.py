@@ -29,7 +29,7 @@ def table_dataset(table: Table, request: Request) -> Dataset:
     verbatim = {j for j in (label, groups, *nominal, *maybe_ids) if j is not None}
     (frame,) = filled_frames(table, verbatim, None)
     _refuse_totals(frame, table)
-    y = None
+    y = classes = None
     if label is not None:
         classes = _without_gaps(frame, table, label)
         if guessed:
@@ -59,12 +59,12 @@ def table_dataset(table: Table, request: Request) -> Dataset:
         text_labels=y is not None and y.dtype.kind == "U",
     )
     return Dataset(
-        X=feature_matrix(features, layout),
+        X=feature_matrix(frame, features, layout),
         y=y,
         name=request.name,
         ids=id_series(frame, table, ids[0]) if ids else None,
         layout=layout,
-        summary=summarise(request.name, layout, len(frame), y, [*table.notes, *notes]),
+        summary=summarise(request.name, layout, len(frame), classes, [*table.notes, *notes]),
         groups=None if groups is None else cells.to_labels(_without_gaps(frame, table, groups)),
     )
 
@@ -86,16 +86,25 @@ def filled_frames(table: Table, verbatim: Collection[int], n_rows: int | None) -
         raise InputError("it has no rows of data.")
 
 
-def feature_matrix(features: Mapping[int, Any], layout: Layout) -> Array | pd.DataFrame:
+def feature_matrix(frame: pd.DataFrame, features: Mapping[int, Any], layout: Layout) -> Array | pd.DataFrame:
     if layout.columns is None:
         return np.column_stack(list(features.values()))
-    return pd.DataFrame(dict(zip(layout.columns, features.values(), strict=True)))
+    X = frame.reindex(columns=list(features))  # columns that were numbers already are not copied
+    for (j, values), dtype in zip(features.items(), X.dtypes, strict=True):
+        if isinstance(values, pd.Categorical) or dtype != values.dtype:
+            X[j] = values
+    X.index, X.columns = pd.RangeIndex(len(X)), list(layout.columns)
+    return X
 
 
 def id_series(frame: pd.DataFrame, table: Table, j: int) -> pd.Series:
-    unnamed = table.names[j] == f"column {j + 1}"
-    values = frame[j].astype(object).where(frame[j].notna(), "").tolist()
-    return pd.Series([cells.text(value) for value in values], name="id" if unnamed else table.names[j])
+    ids = frame[j].reset_index(drop=True)
+    if ids.dtype == "category" or pd.api.types.infer_dtype(ids) != "string":
+        ids = ids.astype(object).map(cells.text, na_action="ignore")
+    ids = ids.fillna("").astype(str).str.strip()
+    if (escaped := ids.str.startswith("'")).any():
+        ids[escaped] = ids[escaped].map(cells.text)
+    return ids.rename("id" if table.names[j] == f"column {j + 1}" else table.names[j])
 
 
 def _label_column(table: Table, request: Request, free: list[int]) -> tuple[int | None, bool]:
@@ -129,9 +138,13 @@ def _split_columns(
             names_rows = j == 0 and len(free) > 1 and roles.is_row_numbers(values)
         if names_rows:
             ids.append(j)
-        elif not pd.isna(values).all():
+        elif not _is_empty(values):
             features[j] = values
     return features, ids
+
+
+def _is_empty(values: Array | pd.Categorical) -> bool:
+    return bool(pd.isna(values[0]) and pd.isna(values).all())
 
 
 def _role(j: int, features: Collection[int], label: int | None, ids: list[int]) -> str:

@@ -1,5 +1,6 @@
 """Open a text file, gzipped or not, in whichever encoding it has."""
 
+import codecs
 import gzip
 import io
 from collections.abc import Iterator
@@ -11,12 +12,14 @@ from nearwise.errors import InputError
 from nearwise.io.source import Request
 
 SAMPLE_BYTES = 2**16
+# A table has few words to judge by: with more code pages on offer, even UTF-8 is mistaken for one of them.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
 
 
 @contextmanager
 def open_text(request: Request) -> Iterator[io.TextIOWrapper]:
     with gzip.open(request.path) if request.gzipped else request.path.open("rb") as file:
-        encoding = request.encoding or _encoding(file)
+        encoding = _known(request.encoding or _encoding(file))
         try:
             with io.TextIOWrapper(file, encoding) as text:
                 if text.read(1) != "\ufeff":
@@ -26,8 +29,11 @@ def open_text(request: Request) -> Iterator[io.TextIOWrapper]:
             raise InputError(f"it is not {encoding} text. Name its encoding with --encoding.") from error
 
 
-def encoding_note(text: io.TextIOWrapper) -> str:
-    return text.encoding.replace("_", "-")
+def _known(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name
+    except LookupError:
+        raise InputError(f"{encoding!r} is not an encoding. Examples are utf-8 and cp1252.") from None
 
 
 def _encoding(file: io.BufferedIOBase) -> str:
@@ -35,7 +41,7 @@ def _encoding(file: io.BufferedIOBase) -> str:
     while not sample[-1:].isascii() and (more := file.read(4)):  # end on a whole character
         sample += more
     file.seek(0)
-    match = from_bytes(sample).best()
+    match = from_bytes(sample, cp_isolation=ENCODINGS).best()
     if match is None:
-        raise InputError("it does not look like text. If it is, name its encoding with --encoding.")
-    return "utf-8" if match.encoding == "ascii" else match.encoding  # accents may follow the sample
+        raise InputError("it is not text in a common encoding. If it is text, name that with --encoding.")
+    return match.encoding

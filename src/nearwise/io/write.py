@@ -76,14 +76,8 @@ def _label_name(features: list[str], y: Array, layout: Layout) -> str:
     findable = not taken and not roles.why_not_label(cells.to_categories(pd.Series(y)))
     if layout.label and layout.header and layout.columns and findable:
         return layout.label
-    return next(
-        (
-            name
-            for name in (str(layout.label), "label", "class")
-            if name.lower() in set(roles.LABEL_NAMES) - taken
-        ),
-        "target",
-    )
+    free = [name for name in ("label", "class") if name not in taken]
+    return layout.label if layout.label and layout.label.lower() in free else next(iter(free), "target")
 
 
 def _write_npz(file: BinaryIO, X: Data, y: Array, layout: Layout) -> None:
