@@ -1,0 +1,152 @@
+"""Everything about an output-coded classifier that does not depend on its binary learner."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+from sklearn.utils.metaestimators import available_if
+
+from nearwise.coding.code import Code
+from nearwise.coding.coupling import couple, fit_sigmoids
+from nearwise.coding.decoders import DECODERS, choose_decoder, path
+from nearwise.coding.designs import code_matrix, design_options
+from nearwise.estimator import Classifier, check_choice, check_count
+from nearwise.pairwise.executor import run, strips
+from nearwise.softmax import fit_sharpness, softmax
+from nearwise.types import Array, Data, Matrix
+
+# Outputs on some training rows, machines x rows; those rows' classes; and the templates that go with them.
+HeldOut = tuple[Array, Array, Any]
+
+
+class ScoringClassifier(Classifier):
+    """Predictions and probabilities from classes x queries scores, computed in strips."""
+
+    probability: bool | str
+    sharpness_: float
+
+    def _queries(self, X: Data) -> Any:
+        raise NotImplementedError
+
+    def _scores(self, queries: Any) -> Array:
+        raise NotImplementedError
+
+    def _strips(self, count: int) -> list[slice]:
+        raise NotImplementedError
+
+    def _by_strip(self, function: Callable[[Any], Array], X: Data) -> Array:
+        queries = self._queries(X)
+        return np.concatenate(run(lambda cut: function(queries[cut]), self._strips(queries.shape[0])))
+
+    def decision_function(self, X: Data) -> Array:
+        """Rows x classes scores. With two classes, one score that is positive for `classes_[1]`."""
+        scores = self._by_strip(lambda strip: self._scores(strip).T, X)
+        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Data) -> Array:
+        """The class with the highest score. Equal scores go to the first class."""
+        best = self._by_strip(lambda strip: self._scores(strip).argmax(axis=0), X)
+        return self.classes_[best]
+
+    def _gives_probabilities(self) -> bool:
+        if not self.probability:
+            raise AttributeError("predict_proba needs probability=True.")
+        return True
+
+    @available_if(lambda self: self._gives_probabilities())
+    def predict_proba(self, X: Data) -> Array:
+        """Class probabilities. Their arg-max is `predict`."""
+        return self._by_strip(lambda strip: softmax(self._scores(strip).T, self.sharpness_), X)
+
+
+class OutputCoded(ScoringClassifier):
+    """A subclass trains the machines, and supplies `_outputs`."""
+
+    code_options: dict[str, Any] | None
+    beam: int
+    random_state: Any
+    code_: Array
+    decoding_: str
+    templates_: Array | None
+    sigmoids_: Array | None
+    class_count_: Array
+
+    def _outputs(self, queries: Any) -> Array:
+        """Machines x queries."""
+        raise NotImplementedError
+
+    @cached_property
+    def _code(self) -> Code:
+        return Code(self.code_)
+
+    def _design(self, code: Data, classes: int, centroids: Callable[[], Matrix]) -> Code:
+        options = dict(self.code_options or {})
+        wanted = design_options(code) if isinstance(code, str) else ()
+        if "random_state" in wanted:
+            options.setdefault("random_state", self.random_state)
+        if "centroids" in wanted and "centroids" not in options:
+            points = centroids()
+            options["centroids"] = (
+                coordinates((points @ points.T).toarray()) if sparse.issparse(points) else points
+            )
+        return Code(code_matrix(code, classes, **options))
+
+    def _adopt(self, code: Code, decoding: str, codes: Array) -> None:
+        check_choice("probability", self.probability, (False, True, "coupling"))
+        check_count("beam", self.beam)
+        self._code, self.code_, self.decoding_ = code, code.matrix, choose_decoder(decoding, code)
+        self.class_count_ = np.bincount(codes)
+        self.templates_ = self.sigmoids_ = None
+        self.sharpness_ = 0.5
+
+    def _decode(self, code: Code, decoding: str, outputs: Array, templates: Any) -> Array:
+        if decoding == "path":
+            return path(code, outputs, templates, self.beam)
+        return DECODERS[decoding](code, outputs, templates)
+
+    def _calibrate(self, held_out: Iterable[HeldOut]) -> None:
+        """Fit the probabilities. The outputs come from machines that were trained without those rows."""
+        parts: list[tuple] = []
+        for outputs, truth, templates in held_out:
+            if self.probability == "coupling":
+                machine, row = np.nonzero(signs := self.code_[truth].T)
+                parts.append((machine, outputs[machine, row], signs[machine, row] > 0))
+            else:
+                parts.append((self._decode(self._code, self.decoding_, outputs, templates).T, truth))
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        if parts and self.probability == "coupling":
+            self.sigmoids_, self.sharpness_ = fit_sigmoids(*columns, self.code_.shape[1]), 1.0  # type: ignore[call-arg]
+        elif parts:
+            self.sharpness_ = fit_sharpness(*columns)[0]
+
+    def _strips(self, count: int) -> list[slice]:
+        return strips(count, max(self.code_.shape))
+
+    def _scores(self, queries: Any) -> Array:
+        outputs = self._outputs(queries)
+        if self.sigmoids_ is None:
+            return self._decode(self._code, self.decoding_, outputs, self.templates_)
+        chances = expit(self.sigmoids_[:, :1] * outputs + self.sigmoids_[:, 1:])
+        return np.log(couple(self._code, chances, self.class_count_))
+
+    def binary_outputs(self, X: Data) -> Array:
+        """Rows x machines outputs, positive on a machine's +1 side."""
+        return self._by_strip(lambda strip: self._outputs(strip).T, X)
+
+
+def class_templates(parts: Iterable[tuple[Array, Array]], shape: tuple[int, ...]) -> Array:
+    """Each class's mean outputs, from (machines x rows outputs, those rows' classes)."""
+    sums, counts = np.zeros(shape), np.zeros(shape[0])
+    for outputs, truth in parts:
+        np.add.at(sums, truth, outputs.T)
+        counts += np.bincount(truth, minlength=shape[0])
+    return sums / np.maximum(counts, 1)[:, None]
+
+
+def coordinates(products: Array) -> Array:
+    """Points that have these inner products."""
+    values, vectors = np.linalg.eigh(products)
+    return vectors * np.sqrt(np.maximum(values, 0))

@@ -1,0 +1,116 @@
+"""Decoders. Each turns machines x queries outputs into classes x queries scores; the highest score wins.
+
+`weighted_margin` and `relative_distance` are reconstructions from the text of Ko (2005). The five losses are
+those of MATLAB's `fitcecoc`.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nearwise.coding.code import Code
+from nearwise.errors import InputError
+from nearwise.estimator import check_choice
+from nearwise.types import Array, Data
+
+# The third argument holds the templates: each class's mean outputs on its training rows.
+Decoder = Callable[[Code, Array, Array], Array]
+Ask = Callable[[Array, Array], Array]  # (machines, query numbers) -> those outputs
+_PATH_SLOPE = 4.0  # an output on the margin counts as 98% sure
+_UNASKED = 10.0  # how far below the last candidate the classes that were never reached score
+
+
+def hamming(code: Code, outputs: Array, _: Array) -> Array:
+    return (code.signed @ np.sign(outputs) - len(outputs)) / 2
+
+
+def margin(code: Code, outputs: Array, _: Array) -> Array:
+    return code.signed @ outputs
+
+
+def weighted_margin(code: Code, outputs: Array, _: Array) -> Array:
+    return code.signed @ (outputs / code.ipc[:, None])
+
+
+def relative_distance(_: Code, outputs: Array, templates: Array) -> Array:
+    squares = (templates**2).sum(axis=1)[:, None] + (outputs**2).sum(axis=0) - 2 * templates @ outputs
+    return -np.sqrt(np.maximum(squares, 0))
+
+
+def _least(loss: Callable[[Array], Array]) -> Decoder:
+    def decode_by_loss(code: Code, outputs: Array, _: Array) -> Array:
+        positive, negative = code.sides
+        return -(positive @ loss(outputs) + negative @ loss(-outputs)) / code.lengths[:, None]
+
+    return decode_by_loss
+
+
+def path(code: Code, outputs: Array, _: Array, beam: int = 1) -> Array:
+    return walk(code, lambda machines, numbers: outputs[machines, numbers], outputs.shape[1], beam)
+
+
+def walk(code: Code, ask: Ask, count: int, beam: int) -> Array:
+    """Walk a class tree from its root, asking only the machines on each query's `beam` likeliest paths."""
+    assert code.children is not None
+    nodes, scores = np.zeros((count, 1), int), np.zeros((count, 1))
+    while (inner := (nodes >= 0) & np.isfinite(scores)).any():
+        outputs = _PATH_SLOPE * ask(nodes[inner], np.nonzero(inner)[0])
+        after, totals = (
+            np.stack([nodes, nodes], axis=2),
+            np.stack([scores, np.full_like(scores, -np.inf)], axis=2),
+        )
+        after[inner] = code.children[nodes[inner]]
+        totals[inner] = scores[inner, None] - np.logaddexp(0, np.outer(outputs, [-1, 1]))
+        best = np.argsort(-totals.reshape(count, -1), axis=1, kind="stable")[:, :beam]
+        nodes, scores = (
+            np.take_along_axis(part.reshape(count, -1), best, axis=1) for part in (after, totals)
+        )
+    return among_all(~nodes, scores, len(code.matrix))
+
+
+def among_all(candidates: Array, scores: Array, classes: int) -> Array:
+    """Classes x queries scores, from each query's scores for a few candidates (−inf for an empty place)."""
+    asked = np.isfinite(scores)
+    floor = np.min(scores, axis=1, where=asked, initial=np.inf) - _UNASKED
+    full = np.repeat(floor[:, None], classes, axis=1)
+    full[np.nonzero(asked)[0], candidates[asked]] = scores[asked]
+    return full.T
+
+
+DECODERS: dict[str, Decoder] = {
+    "hamming": hamming,
+    "margin": margin,
+    "weighted_margin": weighted_margin,
+    "relative_distance": relative_distance,
+    "hinge": _least(lambda u: np.maximum(0, 1 - u) / 2),
+    "exponential": _least(lambda u: np.exp(np.minimum(-u, 200)) / 2),
+    "logit": _least(lambda u: np.logaddexp(0, -u) / np.log(4)),
+    "deviance": _least(lambda u: np.logaddexp(0, -2 * u) / np.log(4)),
+    "quadratic": _least(lambda u: (1 - u) ** 2 / 2),
+    "path": path,
+}
+
+
+def choose_decoder(decoding: str, code: Code) -> str:
+    check_choice("decoding", decoding, ("auto", *DECODERS))
+    if code.matrix.shape == (2, 1) and decoding != "relative_distance":
+        return "margin"  # with one machine the others give the same classes, with less telling scores
+    if decoding == "path" and code.children is None:
+        raise InputError('decoding="path" needs code="class_tree".')
+    if decoding == "auto":
+        # Margin decoding adds up the outputs of machines on classes that they never saw.
+        return "hamming" if code.is_all_pairs else "path" if code.children is not None else "margin"
+    return decoding
+
+
+def decode(code: Data, outputs: Data, decoding: str = "margin", templates: Data = None) -> Array:
+    """Rows x classes scores from rows x machines outputs. Distances and losses are negated.
+
+    >>> decode([[1, 1, 0], [-1, 0, 1], [0, -1, -1]], [[0.2, 0.1, 3.0]], "hinge").round(3).tolist()
+    [[-0.425, -0.3, -1.275]]
+    """
+    prepared = Code(np.asarray(code, np.int8))
+    if decoding == "relative_distance" and templates is None:
+        raise InputError("relative_distance needs templates: each class's mean outputs.")
+    decoder = DECODERS[choose_decoder(decoding, prepared)]
+    return decoder(prepared, np.array(outputs, np.float64, ndmin=2).T, np.asarray(templates)).T

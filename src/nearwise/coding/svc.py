@@ -1,0 +1,181 @@
+"""The output-coded support vector classifier."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from nearwise.coding.base import HeldOut, OutputCoded
+from nearwise.coding.decoders import walk
+from nearwise.coding.training import Trainer, TrainingSet, keep_support
+from nearwise.estimator import check_count, check_number
+from nearwise.labels import Split, stratified_folds
+from nearwise.pairwise.executor import spans, strips
+from nearwise.pairwise.kernels import Expansion, Kernel, kernel_metric, resolve_gamma
+from nearwise.pairwise.validation import check_queries, check_rows
+from nearwise.types import Array, Data, Matrix
+
+_CALIBRATION_FOLDS = 5
+_ENOUGH_ROWS = 3000  # held-out rows to fit one sharpness on
+
+
+class CodedSVM(OutputCoded):
+    """The fitted machines, whether C and gamma were given or tuned."""
+
+    kernel: str
+    degree: int
+    coef0: float
+    tol: float
+    class_weight: Any
+    gamma_: float
+    support_vectors_: Matrix
+    dual_coef_: Matrix
+    intercept_: Array
+
+    def _training_set(self, X: Data, y: Data, sample_weight: Data) -> TrainingSet:
+        self._reset()
+        check_number("tol", self.tol)
+        space = check_rows(X, kernel_metric(self.kernel), estimator=self)
+        return TrainingSet(space, y, sample_weight, self.class_weight)
+
+    def _kernel(self, gamma: float) -> Kernel:
+        coef0 = check_number("coef0", self.coef0, "of any sign", lambda _: True)
+        return Kernel(self.kernel, gamma, check_count("degree", self.degree, 0), coef0)
+
+    def _train(self, trainer: Trainer, C: float) -> None:
+        data = trainer.data
+        (solution,) = trainer.solve(self._code, [C], self.tol)
+        keep_support(self, data, solution.weights)
+        self.gamma_ = trainer.kernel.gamma
+        self.intercept_ = trainer.source.raw_intercepts(solution.weights, solution.intercepts)
+        self.margins_ = 2 / np.sqrt(np.maximum(solution.squared_norms, 1e-300))
+        if self.decoding_ == "relative_distance":
+            self.templates_ = trainer.templates(solution, np.arange(len(data.rows)))
+        self.classes_ = data.classes
+
+    def _held_out(self, trainer: Trainer, C: float, splits: list[Split]) -> Iterator[HeldOut]:
+        seen, codes = 0, trainer.data.codes
+        for train, test in splits:
+            if seen >= _ENOUGH_ROWS and self.probability != "coupling":
+                return
+            test = test[np.isin(codes[test], codes[train])]  # a class that was never seen says nothing
+            (solution,) = trainer.solve(self._code, [C], self.tol, train)
+            templates = trainer.templates(solution, train) if self.decoding_ == "relative_distance" else None
+            for cut in strips(len(test), self.code_.shape[1], len(test)):
+                for outputs, truth in trainer.outputs([solution], test[cut], lambda _, *part: part)[0]:
+                    yield outputs, truth, templates
+            seen += len(test)
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(self.support_vectors_, self._kernel(self.gamma_), self.dual_coef_, self.intercept_)
+
+    def _queries(self, X: Data) -> Matrix:
+        return check_queries(X, self).X
+
+    def _strips(self, count: int) -> list[slice]:
+        if self.decoding_ == "path":  # each machine should see many queries at once
+            return strips(count, len(self.classes_), count)
+        return strips(count, self._expansion.width) if count > 1 else spans(1, 1)
+
+    def _outputs(self, queries: Matrix) -> Array:
+        return self._expansion(queries)
+
+    def _scores(self, queries: Matrix) -> Array:
+        if self.decoding_ != "path" or self.sigmoids_ is not None:
+            return super()._scores(queries)
+        return walk(
+            self._code, lambda *pairs: self._expansion.chosen(queries, *pairs), queries.shape[0], self.beam
+        )
+
+    def familiarity(self, X: Data) -> Array:
+        """How well each row fits its best class: the mean output of the machines that have it alone on +1.
+
+        For a design without such machines, the mean signed output of all that know the class.
+        """
+        code = self.code_
+        alone = (code > 0) & (np.count_nonzero(code > 0, axis=0) == 1)
+        voices = alone if alone.any(axis=1).all() and code.all() else code
+        voices = voices / np.count_nonzero(voices, axis=1)[:, None]
+        return self._by_strip(lambda strip: (voices @ self._outputs(strip)).max(axis=0), X)
+
+
+class OutputCodeSVC(CodedSVM):
+    """Binary support vector machines, combined by an output code (Ko 2005; Allwein et al. 2000).
+
+    All machines read one kernel, so a fit costs at most about half of an n x n matrix product while that matrix
+    fits the memory budget; beyond, its rows are computed on demand. Each machine solves libsvm's problem to
+    libsvm's tolerance.
+
+    Parameters
+    ----------
+    code : str or array of shape (classes, machines)
+        A design of `code_matrix`, or a matrix over {−1, 0, +1} whose rows follow `classes_`.
+    decoding : str
+        "auto" is "hamming" for all pairs, "path" for a class tree, else "margin".
+    C, kernel, gamma, degree, coef0, tol, class_weight
+        As in scikit-learn's `SVC`. The kernels are "rbf", "linear", "poly" and "precomputed".
+    probability : bool or "coupling"
+        True fits a softmax of the scores on held-out rows, and changes no prediction. "coupling" fits a
+        sigmoid for each machine and couples them; predictions then follow those probabilities.
+    code_options : dict
+        Options of the design, such as `{"n": 3}`.
+    beam : int
+        How many paths the "path" decoder follows.
+    random_state : int
+        For random designs and the folds of `probability`. None is a fixed seed.
+
+    Attributes
+    ----------
+    code_, decoding_, gamma_ : what was used.
+    support_, support_vectors_ : the rows that some machine uses.
+    dual_coef_, intercept_ : sparse machines x support vectors weights, and one intercept for each machine.
+    margins_ : each machine's margin width.
+
+    Examples
+    --------
+    >>> model = OutputCodeSVC(code="all_pairs").fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
+    >>> model.predict([[0.5], [8.5]]).tolist()
+    ['a', 'c']
+    """
+
+    def __init__(
+        self,
+        *,
+        code: Data = "opc",
+        decoding: str = "auto",
+        C: float = 1.0,
+        kernel: str = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        probability: bool | str = False,
+        code_options: dict[str, Any] | None = None,
+        beam: int = 1,
+        random_state: Any = None,
+    ) -> None:
+        self.code, self.decoding, self.code_options, self.beam = code, decoding, code_options, beam
+        self.C, self.kernel, self.gamma, self.degree, self.coef0, self.tol = (
+            C,
+            kernel,
+            gamma,
+            degree,
+            coef0,
+            tol,
+        )
+        self.class_weight, self.probability, self.random_state = class_weight, probability, random_state
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+        """Train the machines. Rows of one of `groups` stay in one fold when probabilities are fitted."""
+        data, C = self._training_set(X, y, sample_weight), check_number("C", self.C)
+        self._adopt(self._design(self.code, len(data.classes), data.centroids), self.decoding, data.codes)
+        gamma = resolve_gamma(self.gamma, data.space) if self.kernel in ("rbf", "poly") else 1.0
+        trainer = Trainer(data, self._kernel(gamma), self._code, C, reused=bool(self.probability))
+        if self.probability:
+            splits = stratified_folds(data.all_codes, _CALIBRATION_FOLDS, self.random_state, groups)
+            self._calibrate(self._held_out(trainer, C, [data.sorted_split(split) for split in splits]))
+        self._train(trainer, C)
+        return self

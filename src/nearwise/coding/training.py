@@ -1,0 +1,112 @@
+"""From labelled rows to the solver's terms: rows sorted by class, a shared kernel, folds as weights of 0."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.coding.base import class_templates, coordinates
+from nearwise.coding.code import Code
+from nearwise.errors import InputError
+from nearwise.labels import Split, class_means, encode_labels, row_weights
+from nearwise.pairwise.cache import KernelRows
+from nearwise.pairwise.executor import run, strips
+from nearwise.pairwise.kernels import Kernel, Weights
+from nearwise.pairwise.space import Space
+from nearwise.svm.solver import Labels, Solution, open_cache, solve
+from nearwise.types import Array, Data, Matrix
+
+Result = TypeVar("Result")
+
+
+class TrainingSet:
+    """The rows that have weight, sorted by class. A class without any is as if it were not there."""
+
+    def __init__(self, space: Space, y: Data, sample_weight: Data = None, class_weight: Any = None) -> None:
+        classes, self.all_codes = encode_labels(y, len(space))
+        weights = row_weights(sample_weight, class_weight, classes, self.all_codes)
+        order = np.argsort(self.all_codes, kind="stable")
+        self.space, self.rows = space, order[weights[order] > 0]
+        counts = np.bincount(self.all_codes[self.rows], minlength=len(classes))
+        self.classes, counts = classes[counts > 0], counts[counts > 0]
+        if len(self.classes) < 2:
+            raise InputError("Only one class has rows with a weight above zero. At least two are needed.")
+        self.codes, self.weights = np.repeat(np.arange(len(counts)), counts), weights[self.rows]
+        self.edges = np.concatenate([[0], np.cumsum(counts)])
+
+    def centroids(self) -> Matrix:
+        codes = np.full(len(self.space), len(self.classes))
+        codes[self.rows] = self.codes
+        means = class_means(self.space.X, codes, len(self.classes) + 1)[:-1]
+        if self.space.metric.kind == "precomputed":
+            return coordinates(class_means(means.T, codes, len(self.classes) + 1)[:-1])
+        return means
+
+    def sorted_split(self, split: Split) -> Split:
+        """A split of the user's rows, as places in the sorted order."""
+        masks = np.zeros((2, len(self.space)), bool)
+        masks[0, split[0]] = masks[1, split[1]] = True
+        return np.flatnonzero(masks[0, self.rows]), np.flatnonzero(masks[1, self.rows])
+
+
+class Trainer:
+    """One kernel on a training set. Every design, C and fold reads the same cache."""
+
+    def __init__(self, data: TrainingSet, kernel: Kernel, code: Code, largest_C: float, reused: bool) -> None:
+        self.data, self.kernel = data, kernel
+        self.source = KernelRows(data.space, data.rows, kernel, largest_C * data.weights.max())
+        self.cache = open_cache(self.source, Labels(data.edges, code.distinct[0]), reused)
+
+    def solve(
+        self, code: Code, Cs: Sequence[float], tol: float, train: Array | None = None
+    ) -> list[Solution]:
+        """Each column's machine for each of some rising Cs. A repeated or mirrored column is solved once."""
+        signs, machine, mirror = code.distinct
+        weights = self.data.weights
+        if train is not None:
+            weights = np.zeros_like(weights)
+            weights[train] = self.data.weights[train]
+        solutions = solve(self.cache, Labels(self.data.edges, signs), weights, Cs, tol)
+        if len(signs) == len(machine):
+            return solutions
+        copies = sparse.csr_array((mirror.astype(np.float64), machine, np.arange(len(machine) + 1)))
+        return [
+            Solution(copies @ s.weights, copies @ s.intercepts, s.squared_norms[machine]) for s in solutions
+        ]
+
+    def outputs(
+        self, solutions: Sequence[Solution], rows: Array, use: Callable[[int, Array, Array], Result]
+    ) -> list[list[Result]]:
+        """For each solution, `use(its number, machines x rows outputs, their classes)` on strips of rows."""
+        weights = [Weights(solution.weights) for solution in solutions]
+
+        def visit(cut: slice) -> list[Result]:
+            values, truth = self.cache.columns(rows[cut]), self.data.codes[rows[cut]]
+            return [
+                use(i, weights[i] @ values + s.intercepts[:, None], truth) for i, s in enumerate(solutions)
+            ]
+
+        parts = run(visit, strips(len(rows), max(weights[0].shape), 64))
+        return [[part[i] for part in parts] for i in range(len(solutions))]
+
+    def templates(self, solution: Solution, rows: Array) -> Array:
+        """Each class's mean outputs on some rows."""
+        shape = len(self.data.classes), len(solution.intercepts)
+        batches = strips(len(rows), shape[1], len(rows))
+        parts = (self.outputs([solution], rows[cut], lambda _, *part: part)[0] for cut in batches)
+        return class_templates((part for batch in parts for part in batch), shape)  # type: ignore[misc]
+
+
+def keep_support(estimator: Any, data: TrainingSet, weights: sparse.csr_array) -> None:
+    """Store the rows that some machine uses, and the machines x support vectors weights."""
+    used = np.zeros(len(data.rows), bool)
+    used[weights.indices] = True
+    used[0] |= not used.any()  # a tolerance so wide that nothing was learnt still gives a model
+    places = (np.cumsum(used, dtype=np.int32) - 1)[weights.indices]
+    estimator.support_ = support = data.rows[used]
+    estimator.dual_coef_ = sparse.csr_array(
+        (weights.data, places, weights.indptr), (weights.shape[0], len(support))
+    )
+    precomputed = data.space.metric.kind == "precomputed"
+    estimator.support_vectors_ = support[:, None] if precomputed else data.space.X[support]

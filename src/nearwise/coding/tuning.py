@@ -1,0 +1,199 @@
+"""Tune the output-coded SVM from one matrix of products."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.model_selection import check_cv
+
+from nearwise.coding.code import Code
+from nearwise.coding.decoders import choose_decoder
+from nearwise.coding.svc import CodedSVM
+from nearwise.coding.training import Trainer, TrainingSet
+from nearwise.errors import InputError
+from nearwise.estimator import check_choice, check_count, check_number
+from nearwise.labels import Split, stratified_folds
+from nearwise.pairwise.kernels import resolve_gamma, spread
+from nearwise.softmax import fit_sharpness
+from nearwise.types import Array, Data
+
+_WIDTHS = (1 / 16, 1 / 4, 1, 4)  # the default gammas, over the mean squared distance from the centre
+
+
+@dataclass
+class Trial:
+    """One grid point, and how it did on held-out rows."""
+
+    params: dict[str, Any]
+    code: Code
+    accuracies: list[float]
+    sharpness: float
+    log_loss: float
+
+
+class OutputCodeSVCCV(CodedSVM):
+    """`OutputCodeSVC` with C and gamma chosen by cross-validation.
+
+    Distances are computed once and each gamma's kernel once. A fold only sets weights to 0, each C starts
+    from the solution for the one before, and every decoder reads the same machines.
+
+    Parameters
+    ----------
+    Cs : sequence of float
+    gammas : sequence, or None
+        By default 1/16, 1/4, 1 and 4, divided by the mean squared distance from the data's centre.
+    cv : int, splitter or iterable of splits
+        As in scikit-learn. A count of folds is shuffled only if `random_state` or `groups` is given.
+    code, decoding : as in `OutputCodeSVC`, or a list of names to choose among.
+    scoring : "accuracy" or "log_loss"
+        What the choice rests on. Log loss is steadier on few rows; it also breaks ties in accuracy.
+
+    The other parameters are those of `OutputCodeSVC`. Probabilities come free with the folds.
+
+    Attributes
+    ----------
+    C_, gamma_, best_params_ : the choice.
+    best_score_ : its mean accuracy over the folds. Having been chosen, it is optimistic.
+    cv_results_ : dict of lists, with an entry for each grid point.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> OutputCodeSVCCV().fit(*load_iris(return_X_y=True)).best_score_ > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: Sequence[float] = (1.0, 10.0, 100.0),
+        gammas: Sequence[float | str] | None = None,
+        cv: Any = 5,
+        code: Data = "opc",
+        decoding: str | Sequence[str] = "auto",
+        scoring: str = "accuracy",
+        kernel: str = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        probability: bool | str = True,
+        code_options: dict[str, Any] | None = None,
+        beam: int = 1,
+        random_state: Any = None,
+    ) -> None:
+        self.Cs, self.gammas, self.cv, self.scoring = Cs, gammas, cv, scoring
+        self.code, self.decoding, self.code_options, self.beam = code, decoding, code_options, beam
+        self.kernel, self.degree, self.coef0, self.tol = kernel, degree, coef0, tol
+        self.class_weight, self.probability, self.random_state = class_weight, probability, random_state
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+        """Try the grid, then train on all rows. Rows of one of `groups` stay in one fold."""
+        data = self._training_set(X, y, sample_weight)
+        trials, splits = self._search(data, groups)
+        by_loss = self.scoring == "log_loss"
+        best = min(trials, key=lambda t: (0 if by_loss else -round(np.mean(t.accuracies), 12), t.log_loss))
+        self.best_params_, self.best_score_, self.C_ = (
+            best.params,
+            float(np.mean(best.accuracies)),
+            best.params["C"],
+        )
+        self.cv_results_ = {
+            **{f"param_{name}": [trial.params[name] for trial in trials] for name in best.params},
+            "mean_test_score": [float(np.mean(trial.accuracies)) for trial in trials],
+            "std_test_score": [float(np.std(trial.accuracies)) for trial in trials],
+            "log_loss": [trial.log_loss for trial in trials],
+        }
+        self._adopt(best.code, best.params["decoding"], data.codes)
+        self.sharpness_ = best.sharpness
+        trainer = Trainer(data, self._kernel(best.params["gamma"]), best.code, self.C_, reused=False)
+        if self.probability == "coupling":
+            self._calibrate(self._held_out(trainer, self.C_, splits))
+        self._train(trainer, self.C_)
+        return self
+
+    def _search(self, data: TrainingSet, groups: Data) -> tuple[list[Trial], list[Split]]:
+        check_choice("scoring", self.scoring, ("accuracy", "log_loss"))
+        Cs = sorted({check_number("Each of Cs", C) for C in _listed("Cs", self.Cs)})
+        several = isinstance(self.code, list | tuple) and all(isinstance(name, str) for name in self.code)
+        designs = _listed("code", self.code) if several else [self.code]
+        codes = [self._design(design, len(data.classes), data.centroids) for design in designs]
+        splits = [data.sorted_split(split) for split in self._splits(data, groups)]
+        splits = [(train, test) for train, test in splits if len(train) and len(test)]
+        if not splits:
+            raise InputError("Cross-validation needs at least one split with rows on both sides.")
+        data.space.keep_products()
+        # A design that leaves classes out decides how a cache on demand is cut; the others can read any cut.
+        finest = min(codes, key=lambda code: bool(code.matrix.all()))
+        trials: list[Trial] = []
+        for gamma in self._gammas(data):
+            trainer = Trainer(data, self._kernel(gamma), finest, Cs[-1], reused=True)
+            for design, code in zip(designs, codes, strict=True):
+                trials += self._trials(
+                    trainer, design if isinstance(design, str) else "custom", code, Cs, splits
+                )
+            del trainer  # the next kernel needs its memory
+        return trials, splits
+
+    def _gammas(self, data: TrainingSet) -> list[float]:
+        if self.kernel not in ("rbf", "poly"):
+            return [1.0]
+        if self.gammas is None:
+            return [width / spread(data.space) for width in _WIDTHS]
+        return [resolve_gamma(gamma, data.space) for gamma in _listed("gammas", self.gammas)]
+
+    def _splits(self, data: TrainingSet, groups: Data) -> list[Split]:
+        cv, codes = self.cv, data.all_codes
+        if isinstance(cv, Integral):
+            too_few = np.bincount(codes).min() < check_count("cv", cv, 2)  # scikit-learn would warn or refuse
+            if too_few or groups is not None or self.random_state is not None:
+                return stratified_folds(codes, int(cv), self.random_state, groups)
+        return list(check_cv(cv, codes, classifier=True).split(data.space.X, codes, groups))
+
+    def _trials(
+        self, trainer: Trainer, name: str, code: Code, Cs: list[float], splits: list[Split]
+    ) -> Iterator[Trial]:
+        decoders = list(
+            dict.fromkeys(choose_decoder(each, code) for each in _listed("decoding", self.decoding))
+        )
+        data, folds = trainer.data, []
+        # Log loss is taken on a sample of rows, and never on a class that the fold's machines did not see.
+        step = max(
+            1, min(sum(len(test) for _, test in splits) // 2000, len(data.rows) * len(data.classes) // 2**18)
+        )
+        for train, test in splits:
+            scores = self._fold_scores(trainer, code, Cs, decoders, train, test)
+            sample = np.flatnonzero(np.isin(data.codes[test], data.codes[train]))[::step]
+            truth = data.codes[test]
+            folds.append([(np.mean(s.argmax(axis=1) == truth), s[sample], truth[sample]) for s in scores])
+        for (C, decoding), results in zip(product(Cs, decoders), zip(*folds, strict=True), strict=True):
+            accuracies, sampled, truths = zip(*results, strict=True)
+            params = {"C": C, "gamma": trainer.kernel.gamma, "code": name, "decoding": decoding}
+            yield Trial(
+                params, code, list(accuracies), *fit_sharpness(np.vstack(sampled), np.concatenate(truths))
+            )
+
+    def _fold_scores(
+        self, trainer: Trainer, code: Code, Cs: list[float], decoders: list[str], train: Array, test: Array
+    ) -> list[Array]:
+        """Test rows x classes scores, for each C and decoder."""
+        solutions = trainer.solve(code, Cs, self.tol, train)
+        templates = [
+            trainer.templates(s, train) if "relative_distance" in decoders else None for s in solutions
+        ]
+
+        def decode(i: int, outputs: Array, _: Array) -> list[Array]:
+            return [self._decode(code, decoding, outputs, templates[i]).T for decoding in decoders]
+
+        by_C = trainer.outputs(solutions, test, decode)
+        return [np.vstack(parts) for strips in by_C for parts in zip(*strips, strict=True)]
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    values = [values] if np.isscalar(values) else list(values)
+    if not values:
+        raise InputError(f"{name} is empty.")
+    return values

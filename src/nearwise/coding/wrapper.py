@@ -1,0 +1,138 @@
+"""Output codes over any scikit-learn binary learner."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearwise.coding.base import HeldOut, OutputCoded, class_templates
+from nearwise.errors import InputError
+from nearwise.labels import class_means, encode_labels, row_weights, stratified_folds
+from nearwise.pairwise.executor import run, spans, strips
+from nearwise.pairwise.validation import as_matrix
+from nearwise.types import Array, Data
+
+
+class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
+    """The designs and decoders of `OutputCodeSVC` over any binary learner, fitted on parallel threads.
+
+    A machine's output is the learner's `decision_function`, else 2·probability − 1, else its prediction as ±1.
+    A DataFrame reaches the learner as it is. `predict_proba` is always there, but is calibrated on held-out
+    rows, at the cost of five more fits, only with `probability`.
+
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> model = OutputCodeClassifier(GaussianNB(), code="all_pairs")
+    >>> model.fit([[0], [1], [4], [5], [8], [9]], list("aabbcc")).predict([[4.5]]).tolist()
+    ['b']
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        code: Data = "opc",
+        decoding: str = "auto",
+        probability: bool | str = False,
+        code_options: dict[str, Any] | None = None,
+        beam: int = 1,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator, self.code, self.decoding, self.probability = estimator, code, decoding, probability
+        self.code_options, self.beam, self.random_state = code_options, beam, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            learner = get_tags(self.estimator).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = learner.sparse, learner.allow_nan
+            tags.input_tags.pairwise = learner.pairwise
+        return tags
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit a clone of the learner for each distinct column."""
+        self._reset()
+        X = self._checked(X, reset=True)
+        classes, codes = encode_labels(y, X.shape[0])
+        weights = None if sample_weight is None else row_weights(sample_weight, None, classes, codes)
+        code = self._design(self.code, len(classes), lambda: class_means(as_matrix(X), codes, len(classes)))
+        self._adopt(code, self.decoding, codes)
+        everyone = np.arange(len(codes))
+        self.estimators_, self.columns_ = self._machines(X, codes, weights, everyone)
+        self.templates_ = self._templates((self.estimators_, self.columns_), X, codes, everyone)
+        if self.probability:
+            self._calibrate(self._held_out(X, codes, weights))
+        self.classes_ = classes
+        return self
+
+    def _checked(self, X: Data, reset: bool) -> Data:
+        if hasattr(X, "iloc"):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+
+    def _machines(self, X: Data, codes: Array, weights: Array | None, rows: Array) -> tuple[list, list]:
+        """The fitted learners and, where they take pairwise input, the columns that each reads."""
+        pairwise = self.__sklearn_tags__().input_tags.pairwise
+        if pairwise and X.shape[0] != X.shape[1]:
+            raise InputError(f"This learner takes a square matrix, not shape {X.shape}.")
+
+        def train(signs: Array) -> tuple[Any, Array | None]:
+            own = rows[signs[codes[rows]] != 0]
+            columns, extra = (
+                own if pairwise else None,
+                {} if weights is None else {"sample_weight": weights[own]},
+            )
+            learner = clone(self.estimator)
+            learner.fit(_take(X, own, columns), (signs[codes[own]] > 0).astype(int), **extra)
+            return learner, columns
+
+        learners, columns = zip(*run(train, self._code.distinct[0]), strict=True)
+        return list(learners), list(columns)
+
+    def _ask(self, machines: tuple[list, list], X: Data, rows: slice | Array) -> Array:
+        def ask(place: int) -> Array:
+            learner, queries = machines[0][place], _take(X, rows, machines[1][place])
+            if hasattr(learner, "decision_function"):
+                return np.ravel(learner.decision_function(queries))
+            if hasattr(learner, "predict_proba"):
+                return 2 * learner.predict_proba(queries)[:, 1] - 1
+            return 2.0 * learner.predict(queries) - 1
+
+        _, machine, mirror = self._code.distinct
+        return np.array(run(ask, range(len(machines[0]))), np.float64)[machine] * mirror[:, None]
+
+    def _templates(self, machines: tuple[list, list], X: Data, codes: Array, rows: Array) -> Array | None:
+        if self.decoding_ != "relative_distance":
+            return None
+        parts = ((self._ask(machines, X, rows[cut]), codes[rows[cut]]) for cut in self._strips(len(rows)))
+        return class_templates(parts, self.code_.shape)
+
+    def _held_out(self, X: Data, codes: Array, weights: Array | None) -> Iterator[HeldOut]:
+        lone = np.flatnonzero(self.class_count_[codes] == 1)  # most learners cannot train without a class
+        for train, test in stratified_folds(codes, 5, self.random_state):
+            train, test = np.union1d(train, lone), np.setdiff1d(test, lone)
+            machines = self._machines(X, codes, weights, train)
+            templates = self._templates(machines, X, codes, train)
+            for cut in self._strips(len(test)):
+                yield self._ask(machines, X, test[cut]), codes[test[cut]], templates
+
+    def _gives_probabilities(self) -> bool:
+        return True
+
+    def _queries(self, X: Data) -> Data:
+        check_is_fitted(self)
+        return self._checked(X, reset=False)
+
+    def _strips(self, count: int) -> list[slice]:
+        return spans(count, 1) if count < 2 else strips(count, max(self.code_.shape), count)
+
+    def _outputs(self, queries: Data) -> Array:
+        return self._ask((self.estimators_, self.columns_), queries, slice(None))
+
+
+def _take(X: Data, rows: slice | Array, columns: Array | None) -> Data:
+    part = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+    return part if columns is None else (part if sparse.issparse(part) else np.asarray(part))[:, columns]

@@ -1,0 +1,249 @@
+"""Is there hubness, does it hurt, and which rows are to blame?"""
+
+from dataclasses import dataclass, field, fields
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearwise.errors import InputError
+from nearwise.estimator import check_count
+from nearwise.features.preprocessor import SCALINGS, Preprocessor
+from nearwise.hubness.occurrence import Occurrence, imbalance, inequality, outliers
+from nearwise.hubness.remedies import attempts, fair_accuracy, usable_reductions
+from nearwise.hubness.votes import VOTES, Rule
+from nearwise.labels import encode_labels
+from nearwise.pairwise.metrics import Metric
+from nearwise.pairwise.neighbors import neighbors
+from nearwise.pairwise.space import Space
+from nearwise.pairwise.validation import check_rows
+from nearwise.types import Array, Data
+
+MOST_ROWS_FOR_REDUCTIONS = 20_000
+_MEASURES = {
+    "skewness": "Skewness of occurrence",
+    "max_occurrence": "Most lists that one row is in",
+    "antihub_share": "Share of rows in no list",
+    "hub_occurrence": "Share of places held by rows in 2k lists or more",
+    "robin_hood": "Robin Hood index",
+    "gini": "Gini index",
+    "atkinson": "Atkinson index",
+    "tied_share": "Share of lists that end in a tie",
+    "recall": "Recall of the approximate search",
+    "bad_share": "Share of neighbours of another class",
+    "majority_share": "Share of the largest class",
+    "relative_imbalance": "Relative imbalance",
+    "plain_accuracy": "Leave-one-out accuracy of the majority vote",
+    "best_accuracy": "The same with the best remedy",
+}
+
+
+def _no_rows() -> Array:
+    return np.empty(0, int)
+
+
+@dataclass(repr=False, eq=False)
+class Diagnosis:
+    """What `diagnose` found. Rows count from 0, the worst first. What needs labels is None or empty without.
+
+    `remedy` holds the arguments of the best `HubnessKNN`, and `classes` has a line for each class.
+    """
+
+    n_rows: int
+    n_features: int
+    k: int
+    scaling: str
+    occurrence: Array
+    hubs: Array
+    antihubs: Array
+    max_occurrence: int
+    tied_share: float
+    recall: float | None
+    skewness: float
+    robin_hood: float
+    gini: float
+    atkinson: float
+    antihub_share: float
+    hub_occurrence: float
+    n_classes: int | None = None
+    bad_occurrence: Array = field(default_factory=_no_rows)
+    bad_hubs: Array = field(default_factory=_no_rows)
+    suspect_labels: Array = field(default_factory=_no_rows)
+    bad_share: float | None = None
+    majority_share: float | None = None
+    relative_imbalance: float | None = None
+    plain_accuracy: float | None = None
+    best_accuracy: float | None = None
+    remedy: dict[str, Any] | None = None
+    classes: pd.DataFrame | None = None
+
+    @property
+    def verdict(self) -> str:
+        """The findings in plain words."""
+        level = "little" if self.skewness < 1 else "moderate" if self.skewness < 2.5 else "strong"
+        sentences = [
+            f"There is {level} hubness: one row is in {self.max_occurrence:,} neighbour lists where {self.k} is "
+            f"the mean, and {self.antihub_share:.0%} of rows are in none (skewness {self.skewness:.2f})."
+        ]
+        if self.tied_share > 0.1:
+            sentences.append(
+                f"Distances tie at the end of {self.tied_share:.0%} of lists; ties are drawn by lot."
+            )
+        if self.recall is not None:
+            sentences.append(f"The search was approximate, and found {self.recall:.1%} of true neighbours.")
+        return " ".join([*sentences, *self._harm(level)])
+
+    def _harm(self, level: str) -> list[str]:
+        if self.remedy is None or self.plain_accuracy is None or self.best_accuracy is None:
+            return ["Without labels, there is no telling whether it hurts."]
+        gain = 100 * (self.best_accuracy - self.plain_accuracy)
+        name = f"the {self.remedy['vote']} vote" + (f" with {r}" if (r := self.remedy["reduction"]) else "")
+        plain = f"plain {self.k}-NN ({self.plain_accuracy:.1%}, leave-one-out)"
+        if gain < 0.05:
+            sentences = [f"It does not hurt: no vote or reduction regains anything on {plain}."]
+        else:
+            matters = gain >= 1 and gain * self.n_rows >= 500  # a point, and five rows
+            lead = "It hardly hurts:" if not matters else "Still," if level == "little" else "It hurts:"
+            sentences = [
+                f"{lead} {name} regains {gain:.1f} points on {plain}, reaching {self.best_accuracy:.1%}."
+            ]
+        if self.n_rows > MOST_ROWS_FOR_REDUCTIONS:
+            sentences.append(f"Above {MOST_ROWS_FOR_REDUCTIONS:,} rows only the votes are tried.")
+        if count := len(self.suspect_labels):
+            sentences.append(f"Labels worth a second look: {count:,}.")
+        return sentences
+
+    @property
+    def measures(self) -> pd.DataFrame:
+        """The numbers, with their meanings, as text."""
+        values = {meaning: getattr(self, name) for name, meaning in _MEASURES.items()}
+        lines = [
+            (m, f"{v:,}" if isinstance(v, int) else f"{v:.3f}") for m, v in values.items() if v is not None
+        ]
+        return pd.DataFrame(lines, columns=["measure", "value"])
+
+    @property
+    def row_lists(self) -> dict[str, Array]:
+        lists = {"Hubs": self.hubs, "Anti-hubs": self.antihubs}
+        return lists | (
+            {"Bad hubs": self.bad_hubs, "Suspect labels": self.suspect_labels} if self.n_classes else {}
+        )
+
+    @property
+    def basis(self) -> str:
+        return f"{self.n_rows:,} rows, {self.k} neighbours, {SCALINGS[self.scaling]}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as values that JSON can hold."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        plain = {
+            name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()
+        }
+        classes = None if self.classes is None else self.classes.to_dict("records")
+        return {"verdict": self.verdict, **plain, "classes": classes}
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n\n{self.measures.to_string(index=False, header=False)}"
+
+    def _repr_html_(self) -> str:
+        tables = [self.measures, *([] if self.classes is None else [self.classes.head(10)])]
+        shown = (table.to_html(index=False, float_format="{:.3f}".format) for table in tables)
+        return f"<p>{escape(self.verdict)}</p>{''.join(shown)}"
+
+
+def diagnose(
+    X: Data,
+    y: Data = None,
+    *,
+    k: int = 5,
+    metric: str = "euclidean",
+    p: float = 2.0,
+    scaling: str | None = None,
+    approximate: bool = False,
+) -> Diagnosis:
+    """Measure hubness and, with labels, what it costs and what regains it.
+
+    Numbers are taken as they are unless `scaling` names one of `Preprocessor`'s; images are always described
+    first. The gain is cross-validated over the choice of remedy, so it holds on fresh rows. The cost is one
+    neighbour graph, and with labels one more for each reduction.
+
+    >>> rng = np.random.default_rng(0)
+    >>> diagnose(rng.normal(size=(500, 200))).verdict[:24]
+    'There is strong hubness:'
+    """
+    check_count("k", k)
+    images = getattr(X, "ndim", 2) == 3
+    preprocessor = Preprocessor(scaling or ("auto" if images else "none"))
+    if metric != "precomputed":
+        X = preprocessor.fit_transform(X)
+    space = check_rows(X, Metric.named(metric, p), approximate)
+    if len(space) < 2:
+        raise InputError("A diagnosis needs at least two rows.")
+    k, labelled = min(k, len(space) - 1), None if y is None else encode_labels(y, len(space))
+    findings = {} if labelled is None else _label_findings(space, k, *labelled)
+    distances, lists = neighbors(space, min(k + 1, len(space) - 1))
+    counts = np.bincount(lists[:, :k].ravel(), minlength=len(space))
+    return Diagnosis(
+        n_rows=len(space),
+        n_features=getattr(preprocessor, "n_features_in_", space.shape[1]),
+        k=k,
+        scaling=getattr(preprocessor, "scaling_", "none"),
+        occurrence=counts,
+        hubs=outliers(counts),
+        antihubs=np.flatnonzero(counts == 0),
+        max_occurrence=int(counts.max()),
+        tied_share=float(np.mean(distances[:, k] == distances[:, k - 1])) if lists.shape[1] > k else 0.0,
+        recall=space.recall(k),
+        **inequality(counts, k),
+        **findings,
+    )
+
+
+def _label_findings(space: Space, k: int, classes: Array, labels: Array) -> dict[str, Any]:
+    reductions = usable_reductions(space) if len(space) <= MOST_ROWS_FOR_REDUCTIONS else []
+    if not reductions:
+        neighbors(space, min(k + 1, len(space) - 1))  # one search then serves the count of ties too
+    tried = list(attempts(space, labels, [None, *reductions], [k], [Rule(vote) for vote in VOTES]))
+    right, counts = np.stack([attempt.right for attempt in tried]), tried[0].counts
+    best, plain = tried[int(right.sum(axis=1).argmax())], float(right[0].mean())
+    return {
+        "n_classes": len(classes),
+        "bad_occurrence": counts.bad.astype(int),
+        "bad_hubs": outliers(counts.bad),
+        "suspect_labels": _suspects(counts, neighbors(space, k)[1]),
+        "bad_share": float(counts.bad.sum() / counts.total.sum()),
+        **imbalance(counts.class_sizes),
+        "plain_accuracy": plain,
+        "best_accuracy": max(fair_accuracy(right), plain),
+        "remedy": {"n_neighbors": k, "vote": best.rule.vote, "reduction": best.reduction},
+        "classes": _class_table(counts, classes),
+    }
+
+
+def _suspects(counts: Occurrence, lists: Array) -> Array:
+    """Rows whose nearest neighbour, and four in five of all, are of one other class, and that mostly mislead."""
+    around = counts.labels[lists]
+    rival = np.sort(around, axis=1)[:, lists.shape[1] // 2]  # a class with a majority is the median
+    agreement = np.mean(around == rival[:, None], axis=1)
+    apart = (
+        (rival != counts.labels) & (around[:, 0] != counts.labels) & (counts.class_sizes[counts.labels] > 1)
+    )
+    rows = np.flatnonzero(apart & (agreement >= 0.8) & (counts.bad >= counts.good))
+    return rows[np.lexsort((counts.good[rows] - counts.bad[rows], -agreement[rows]))]
+
+
+def _class_table(counts: Occurrence, classes: Array) -> pd.DataFrame:
+    """For each class, the share of its rows' neighbours that are of other classes, and the main intruder."""
+    listed = counts.between_classes.T.tocsr()
+    listed.setdiag(0)
+    places, intruder = counts.k * counts.class_sizes, np.ravel(listed.argmax(axis=1))
+    bad, names = listed.sum(axis=1) / places, classes.tolist()
+    table = {
+        "class": names,
+        "rows": counts.class_sizes,
+        "bad_share": bad,
+        "mostly_from": pd.Series([names[a] if share else "" for a, share in zip(intruder, bad, strict=True)]),
+        "its_share": listed[np.arange(len(classes)), intruder] / places,
+    }
+    return pd.DataFrame(table).sort_values("bad_share", ascending=False, kind="stable", ignore_index=True)

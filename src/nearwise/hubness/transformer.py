@@ -1,0 +1,78 @@
+"""A neighbour graph with less hubness, for any scikit-learn estimator that takes precomputed neighbours."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from nearwise.errors import InputError
+from nearwise.estimator import Estimator, check_choice, check_count
+from nearwise.hubness.reductions import REDUCTIONS, Finder
+from nearwise.labels import encode_labels
+from nearwise.pairwise.metrics import Metric
+from nearwise.pairwise.space import Space
+from nearwise.pairwise.validation import check_queries, check_rows
+from nearwise.types import Data
+
+
+class HubnessGraph(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Sparse queries x training rows dissimilarities, laid out as by scikit-learn's `KNeighborsTransformer`.
+
+    As there, each line holds `n_neighbors` + 1 entries, nearest first, because a training row finds itself.
+    scikit-learn refuses negative distances, so "csls" and "dissim_local" are shifted up by a constant.
+    "simhub" needs `y`. The other parameters are those of `HubnessKNN`.
+
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sklearn.pipeline import make_pipeline
+    >>> model = make_pipeline(HubnessGraph(1), KNeighborsClassifier(1, metric="precomputed"))
+    >>> model.fit([[0], [1], [8], [9]], list("aabb")).predict([[7]]).tolist()
+    ['b']
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        reduction: str | None = "nicdm",
+        metric: str = "euclidean",
+        p: float = 2.0,
+        approximate: bool = False,
+    ) -> None:
+        self.n_neighbors, self.reduction = n_neighbors, reduction
+        self.metric, self.p, self.approximate = metric, p, approximate
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Keep the rows, and describe their surroundings."""
+        self._reset()
+        check_count("n_neighbors", self.n_neighbors)
+        check_choice("reduction", self.reduction, (None, *REDUCTIONS))
+        space = check_rows(X, Metric.named(self.metric, self.p), self.approximate, self)
+        if len(space) < 2:
+            raise InputError("A neighbour graph needs more than one sample.")
+        if self.reduction == "simhub" and y is None:
+            raise InputError('reduction="simhub" needs labels.')
+        self.labels_ = encode_labels(y, len(space))[1] if self.reduction == "simhub" else None
+        self._finder = Finder(space, self.reduction, self.labels_)
+        self.rows_, self.surroundings_ = space.X, self._finder.surroundings
+        return self
+
+    @cached_property
+    def _finder(self) -> Finder:
+        space = Space(self.rows_, Metric.named(self.metric, self.p), self.approximate)
+        return Finder(space, self.reduction, self.labels_, self.surroundings_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.rows_.shape[0]
+
+    def transform(self, X: Data) -> Any:
+        """The graph from each row of `X` to its nearest training rows."""
+        queries, finder = check_queries(X, self), self._finder
+        values, rows = finder.lists(min(self.n_neighbors + 1, len(finder.space)), queries)
+        if finder.reduction and finder.reduction.signed:
+            values = values + 2 * self.surroundings_.max()  # type: ignore[union-attr]
+            values -= np.minimum(values[:, :1], 0)  # a query far from everything keeps its order
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return sparse.csr_matrix((values.ravel(), rows.ravel(), starts), (len(rows), len(finder.space)))

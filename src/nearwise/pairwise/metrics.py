@@ -1,0 +1,139 @@
+"""The metrics, and their exact float64 values for listed pairs of rows."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.errors import InputError
+from nearwise.pairwise.compiled import compiled, compiled_sum, helper
+from nearwise.types import Array, Matrix
+
+_POWERS = {"euclidean": 2.0, "l2": 2.0, "manhattan": 1.0, "cityblock": 1.0, "l1": 1.0, "chebyshev": np.inf}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A Minkowski distance of order `p`, the cosine distance, or distances that the user computed.
+
+    Searches work on *keys*, which grow with the distance but need no square root.
+    """
+
+    kind: str = "minkowski"
+    p: float = 2.0
+
+    @classmethod
+    def named(cls, name: str, p: float = 2.0) -> "Metric":
+        if name in ("cosine", "precomputed"):
+            return cls(name)
+        if name == "minkowski":
+            if not isinstance(p, Real) or not p > 0:
+                raise InputError(f"p must be a number above 0, not {p!r}.")
+            return cls(p=float(p))
+        if isinstance(name, str) and name in _POWERS:
+            return cls(p=_POWERS[name])
+        raise InputError(
+            f"Unknown metric {name!r}. Choose euclidean, cosine, manhattan, chebyshev, minkowski or precomputed."
+        )
+
+    @property
+    def tiled(self) -> bool:
+        """Whether a key is norm + norm − 2·product, so that tiles of products can screen it."""
+        return self.kind != "precomputed" and self.p in (1, 2)
+
+    def distance(self, key: Array) -> Array:
+        if self.kind == "cosine":
+            return key / 2
+        return np.sqrt(key) if self == EUCLIDEAN else key
+
+
+EUCLIDEAN = Metric()
+
+
+def pair_keys(metric: Metric, A: Matrix, B: Matrix, rows: Array, columns: Array) -> Array:
+    """The exact key of each pair `A[rows[t]]`, `B[columns[t]]`."""
+    if metric.kind == "precomputed":
+        return A[rows, columns].astype(np.float64)
+    out = np.empty(len(rows))
+    rows, columns = rows.astype(np.int64, copy=False), columns.astype(np.int64, copy=False)
+    cosine = metric.kind == "cosine"
+    if sparse.issparse(A):
+        _sparse_keys(parts(A), parts(B), rows, columns, metric.p, cosine, out)
+    else:
+        (A, rows), (B, columns) = readable(A, rows), readable(B, columns)
+        _dense_keys(A, B, rows, columns, metric.p, cosine, out)
+    return out
+
+
+def readable(X: Array, rows: Array) -> tuple[Array, Array]:
+    """`X` and `rows` in a form that compiled loops take. Of any other form, only those rows are copied."""
+    if X.dtype not in (np.float32, np.float64) or not X.flags.c_contiguous:
+        wanted, rows = np.unique(rows, return_inverse=True)
+        X = np.ascontiguousarray(X[wanted], np.result_type(X.dtype, np.float32))
+    X = np.asarray(X).view()
+    X.flags.writeable = False  # one compiled version then serves writable and read-only input
+    return X, rows
+
+
+def parts(X: Matrix) -> tuple[Array, Array, Array]:
+    return X.indptr, X.indices, X.data
+
+
+@helper(fastmath={"reassoc", "nsz"})
+def _key(a: Array, b: Array, p: float, cosine: bool) -> float:
+    total = 0.0
+    if cosine:
+        aa = bb = 0.0
+        for c in range(len(a)):
+            aa += np.float64(a[c]) ** 2
+            bb += np.float64(b[c]) ** 2
+        if aa == 0 or bb == 0:
+            return 2.0  # a zero row is at right angles to everything
+        # Differences of unit vectors, unlike 1 − a·b, keep their digits when rows are nearly parallel.
+        shrink_a, shrink_b = 1 / np.sqrt(aa), 1 / np.sqrt(bb)
+        for c in range(len(a)):
+            total += (a[c] * shrink_a - b[c] * shrink_b) ** 2
+    elif p == 2:
+        for c in range(len(a)):
+            total += (np.float64(a[c]) - b[c]) ** 2
+    elif p == 1:
+        for c in range(len(a)):
+            total += abs(np.float64(a[c]) - b[c])
+    else:
+        largest = 0.0
+        for c in range(len(a)):
+            largest = max(largest, abs(np.float64(a[c]) - b[c]))
+        if largest == 0 or p == np.inf:
+            return largest
+        for c in range(len(a)):
+            total += (abs(np.float64(a[c]) - b[c]) / largest) ** p  # relative, or a large p overflows
+        return largest * total ** (1 / p)
+    return total
+
+
+@compiled_sum
+def _dense_keys(A: Array, B: Array, rows: Array, columns: Array, p: float, cosine: bool, out: Array) -> None:
+    for t in range(len(out)):
+        out[t] = _key(A[rows[t]], B[columns[t]], p, cosine)
+
+
+@compiled
+def _sparse_keys(A: tuple, B: tuple, rows: Array, columns: Array, p: float, cosine: bool, out: Array) -> None:
+    (a_starts, a_columns, a_values), (b_starts, b_columns, b_values) = A, B
+    a, b = np.empty(0), np.empty(0)
+    for t in range(len(out)):
+        i, i_end = a_starts[rows[t]], a_starts[rows[t] + 1]
+        j, j_end = b_starts[columns[t]], b_starts[columns[t] + 1]
+        if len(a) < i_end - i + j_end - j:
+            a, b = np.empty(2 * (i_end - i + j_end - j)), np.empty(2 * (i_end - i + j_end - j))
+        size = 0
+        while i < i_end or j < j_end:  # line both rows up on the union of their columns
+            from_a = j == j_end or (i < i_end and a_columns[i] <= b_columns[j])
+            from_b = i == i_end or (j < j_end and b_columns[j] <= a_columns[i])
+            a[size] = a_values[i] if from_a else 0.0
+            b[size] = b_values[j] if from_b else 0.0
+            i += from_a
+            j += from_b
+            size += 1
+        out[t] = _key(a[:size], b[:size], p, cosine)

@@ -1,0 +1,189 @@
+"""Blocks of rows made ready for products, and the product of two blocks.
+
+With `norms` n and product P, the key of two rows is n + n − 2P. For p = 2 that is the usual expansion of
+the squared distance. For p = 1 it holds with sums for n and Σ min(a, b) for P.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.pairwise.compiled import compiled, compiled_finite, compiled_sum
+from nearwise.pairwise.metrics import Metric, parts, readable
+from nearwise.pairwise.settings import settings
+from nearwise.types import Array, Matrix
+
+TILE = 512  # rows in a block: a float32 tile then stays in a core's own cache
+_LARGEST = 1e15  # clipping only shortens distances, so bounds stay bounds, and squares fit float32
+
+
+@dataclass
+class Block:
+    values: Matrix
+    norms: Array
+    sizes: Array  # what the rounding error of a product is proportional to
+    resident: Any = None  # the values on a device, once they have been there
+
+    def __getitem__(self, rows: slice | Array) -> "Block":
+        return Block(self.values[rows], self.norms[rows], self.sizes[rows])
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    @cached_property
+    def by_column(self) -> Matrix:
+        return self.values.tocsc() if sparse.issparse(self.values) else np.ascontiguousarray(self.values.T)
+
+
+class Frame:
+    """The origin and unit in which rows keep the most digits, taken from a sample of the training rows."""
+
+    def __init__(self, X: Matrix, metric: Metric) -> None:
+        self.metric = metric
+        self.origin = self.columns = None
+        if sparse.issparse(X):
+            sample = X.data
+            if X.shape[1] > X.nnz:  # hashed features: most columns are empty, and cost nothing
+                self.columns = np.union1d(X.indices, [0])
+        else:
+            sample = np.array(X[:: X.shape[0] // 128 + 1], np.float64)
+            if metric.kind == "cosine":
+                sample *= _inverse(np.sqrt(np.einsum("ij,ij->i", sample, sample)))[:, None]
+            self.origin = np.add.reduce(sample) / len(sample)
+            sample -= self.origin
+        reach = float(np.abs(sample).max(initial=0)) if metric.kind != "cosine" else 0.0
+        self.unit = 1.0 if reach == 0 or 1e-4 < reach < 1e4 else 2.0 ** -np.round(np.log2(reach))
+
+    def block(self, X: Matrix, rows: Array, dtype: Any = np.float32) -> Block:
+        """Move the given rows of `X` into this frame."""
+        cosine, manhattan = self.metric.kind == "cosine", self.metric.p == 1
+        if self.origin is None:
+            return self._sparse_block(X[rows], dtype, cosine, manhattan)
+        values, norms, sizes = (
+            np.empty((len(rows), X.shape[1]), dtype),
+            np.empty(len(rows)),
+            np.empty(len(rows)),
+        )
+        _move(*readable(X, rows), self.origin, self.unit, cosine, manhattan, values, norms, sizes)
+        return Block(values, norms, sizes)
+
+    def _sparse_block(self, X: Matrix, dtype: Any, cosine: bool, manhattan: bool) -> Block:
+        owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        data = np.clip(X.data * self.unit, -_LARGEST, _LARGEST)
+        norms = np.bincount(owner, np.abs(data) if manhattan else data**2, X.shape[0]).astype(np.float64)
+        if cosine:
+            data, norms = data * _inverse(np.sqrt(norms))[owner], np.ones_like(norms)
+        indices, width = X.indices, X.shape[1]
+        if self.columns is not None:
+            indices = np.searchsorted(self.columns[:-1], X.indices).astype(X.indices.dtype)
+            data, width = data * (self.columns[indices] == X.indices), len(self.columns)
+        return Block(
+            sparse.csr_array((data.astype(dtype), indices, X.indptr), (X.shape[0], width)), norms, norms
+        )
+
+    def product(self, a: Block, b: Block, out: Array | None = None) -> Array:
+        """The tile of products between two blocks."""
+        if out is None:
+            out = np.empty((len(a), len(b)), a.values.dtype)
+        if self.origin is None:
+            _sparse_products(parts(a.values), parts(b.by_column), self.metric.p == 1, out)
+        elif self.metric.p == 1:
+            _summed_minima(a.values, b.by_column, out)
+        elif settings().device is not None:
+            from nearwise.pairwise.device import device_product
+
+            device_product(a, b, out, settings().device)
+        else:
+            np.matmul(a.values, b.values.T, out=out)
+        return out
+
+
+def _inverse(values: Array) -> Array:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
+
+
+@compiled_sum
+def _move(
+    X: Array, rows: Array, origin: Array, unit: float, cosine: bool, manhattan: bool,
+    values: Array, norms: Array, sizes: Array,
+) -> None:  # fmt: skip
+    for t in range(len(rows)):
+        x, moved = X[rows[t]], values[t]
+        shrink, square, total, size = 1.0, 0.0, 0.0, 0.0
+        if cosine:
+            for c in range(len(x)):
+                total += np.float64(x[c]) ** 2
+            # A zero row gets a direction of its own, at right angles to all others.
+            shrink, square, total = (1 / np.sqrt(total), 0.0, 0.0) if total > 0 else (0.0, 1.0, 0.0)
+        for c in range(len(x)):
+            value = min(max((x[c] * shrink - origin[c]) * unit, -_LARGEST), _LARGEST)
+            moved[c] = value
+            square += value * value
+            total += value
+            size += abs(value)
+        norms[t], sizes[t] = (total, size) if manhattan else (square, square)
+
+
+@compiled_finite
+def _summed_minima(A: Array, Bt: Array, out: Array) -> None:
+    depth, last = A.shape[1], len(A) - 1
+    spare = np.empty(out.shape[1], out.dtype)
+    for i in range(0, len(A), 2):  # two rows and four features at a time, to spare loads and stores
+        a, b = A[i], A[min(i + 1, last)]
+        first, second = out[i], (out[i + 1] if i < last else spare)
+        for j in range(len(first)):
+            first[j] = second[j] = 0
+        for c in range(0, depth - 3, 4):
+            a0, a1, a2, a3, b0, b1, b2, b3 = (
+                a[c],
+                a[c + 1],
+                a[c + 2],
+                a[c + 3],
+                b[c],
+                b[c + 1],
+                b[c + 2],
+                b[c + 3],
+            )
+            for j in range(len(first)):
+                v0, v1, v2, v3 = Bt[c, j], Bt[c + 1, j], Bt[c + 2, j], Bt[c + 3, j]
+                first[j] += min(a0, v0) + min(a1, v1) + min(a2, v2) + min(a3, v3)
+                second[j] += min(b0, v0) + min(b1, v1) + min(b2, v2) + min(b3, v3)
+        for c in range(depth - depth % 4, depth):
+            for j in range(len(first)):
+                first[j] += min(a[c], Bt[c, j])
+                second[j] += min(b[c], Bt[c, j])
+
+
+@compiled
+def _sparse_products(A: tuple, Bt: tuple, manhattan: bool, out: Array) -> None:
+    (starts, columns, values), (posting_starts, posting_rows, posting_values) = A, Bt
+    for i in range(len(out)):
+        row = out[i]
+        for j in range(len(row)):
+            row[j] = 0
+        for s in range(starts[i], starts[i + 1]):
+            a = values[s]
+            first, end = np.uint64(posting_starts[columns[s]]), np.uint64(posting_starts[columns[s] + 1])
+            if manhattan:
+                for t in range(first, end):
+                    b = posting_values[t]
+                    row[np.uint64(posting_rows[t])] += min(abs(a), abs(b)) * ((a > 0) == (b > 0))
+            else:
+                for t in range(first, end):
+                    row[np.uint64(posting_rows[t])] += a * posting_values[t]
+
+
+@compiled_finite
+def affine(
+    tile: Array, scale: float, row_terms: Array, column_terms: Array, least: float, most: float
+) -> None:
+    """In place: scale·tile + row term + column term, kept between `least` and `most`."""
+    cast = tile.dtype.type
+    factor, low, high = cast(scale), cast(least), cast(most)
+    for i in range(len(tile)):
+        row, term = tile[i], row_terms[i]
+        for j in range(len(row)):
+            row[j] = min(max(factor * row[j] + (term + column_terms[j]), low), high)

@@ -1,0 +1,41 @@
+"""Scores to probabilities, with one number fitted on held-out rows. The order of classes never changes."""
+
+import numpy as np
+
+from nearwise.types import Array
+
+_MOST_SCORES = 2**19  # one number needs no more evidence than this
+
+
+def softmax(scores: Array, sharpness: float = 1.0) -> Array:
+    """Probabilities for rows x classes scores."""
+    odds = np.exp(np.maximum(sharpness * (scores - scores.max(axis=1, keepdims=True)), -200))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def fit_sharpness(scores: Array, truth: Array) -> tuple[float, float]:
+    """The sharpness (inverse temperature) with the least log loss on held-out scores, and that loss.
+
+    As in Platt's method, one row in n + 2 is taken to be wrong, so a clean sweep gives no certainty.
+    """
+    step = max(1, min(scores.size // _MOST_SCORES, len(scores) // 1000))
+    scores, truth = scores[::step], truth[::step]
+    gaps = scores - scores.max(axis=1, keepdims=True)
+    scale = -float(gaps.mean()) if gaps.size else 0.0
+    if not scale > 0:
+        return 1.0, float(np.log(scores.shape[1]))
+    runner_up = np.partition(gaps, -2, axis=1)[:, -2].mean()
+    own = gaps[np.arange(len(truth)), truth]
+    target = (own.sum() + runner_up) / (len(own) + 1)
+    low, high, sharpness = 1e-3 / scale, 1e5 / scale, 4 / scale
+    for _ in range(40):  # Newton's method on a convex loss, kept inside a bracket
+        p = softmax(gaps, sharpness)
+        mean = np.einsum("ij,ij->i", p, gaps)
+        slope = mean.mean() - target
+        curvature = np.einsum("ij,ij,ij->", p, gaps, gaps) / len(p) - np.mean(mean**2)
+        low, high = (low, sharpness) if slope > 0 else (sharpness, high)
+        guess = sharpness - slope / max(curvature, 1e-300)
+        if abs(guess - sharpness) < 1e-3 * sharpness or high < 1.001 * low:
+            break
+        sharpness = guess if low < guess < high else np.sqrt(low * high)
+    return float(sharpness), float(-np.log(p[np.arange(len(truth)), truth]).mean())
