@@ -7,65 +7,26 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
-from sklearn.utils.metaestimators import available_if
 
 from nearwise.coding.code import Code
 from nearwise.coding.coupling import couple, fit_sigmoids
 from nearwise.coding.decoders import DECODERS, choose_decoder, path
 from nearwise.coding.designs import code_matrix, design_options
-from nearwise.estimator import Classifier, check_choice, check_count
-from nearwise.pairwise.executor import run, strips
-from nearwise.softmax import fit_sharpness, softmax
+from nearwise.coding.scoring import ScoringClassifier
+from nearwise.estimator import check_choice, check_count
+from nearwise.pairwise.executor import strips
+from nearwise.softmax import fit_sharpness
 from nearwise.types import Array, Data, Matrix
 
 # Outputs on some training rows, machines x rows; those rows' classes; and the templates that go with them.
 HeldOut = tuple[Array, Array, Any]
 
 
-class ScoringClassifier(Classifier):
-    """Predictions and probabilities from classes x queries scores, computed in strips."""
-
-    probability: bool | str
-    sharpness_: float
-
-    def _queries(self, X: Data) -> Any:
-        raise NotImplementedError
-
-    def _scores(self, queries: Any) -> Array:
-        raise NotImplementedError
-
-    def _strips(self, count: int) -> list[slice]:
-        raise NotImplementedError
-
-    def _by_strip(self, function: Callable[[Any], Array], X: Data) -> Array:
-        queries = self._queries(X)
-        return np.concatenate(run(lambda cut: function(queries[cut]), self._strips(queries.shape[0])))
-
-    def decision_function(self, X: Data) -> Array:
-        """Rows x classes scores. With two classes, one score that is positive for `classes_[1]`."""
-        scores = self._by_strip(lambda strip: self._scores(strip).T, X)
-        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Data) -> Array:
-        """The class with the highest score. Equal scores go to the first class."""
-        best = self._by_strip(lambda strip: self._scores(strip).argmax(axis=0), X)
-        return self.classes_[best]
-
-    def _gives_probabilities(self) -> bool:
-        if not self.probability:
-            raise AttributeError("predict_proba needs probability=True.")
-        return True
-
-    @available_if(lambda self: self._gives_probabilities())
-    def predict_proba(self, X: Data) -> Array:
-        """Class probabilities. Their arg-max is `predict`."""
-        return self._by_strip(lambda strip: softmax(self._scores(strip).T, self.sharpness_), X)
-
-
 class OutputCoded(ScoringClassifier):
     """A subclass trains the machines, and supplies `_outputs`."""
 
     code_options: dict[str, Any] | None
+    probability: bool | str
     beam: int
     random_state: Any
     code_: Array

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearwise.coding.designs import code_matrix, distinct_columns, first_signs, minimum_distance
-from nearwise.pairwise.kernels import Weights
+from nearwise.pairwise.expansion import Weights
 from nearwise.types import Array, Data
 
 
@@ -26,6 +26,15 @@ class Code:
     @cached_property
     def signed(self) -> Weights:
         return Weights(self.matrix)
+
+    @cached_property
+    def unsigned(self) -> Weights:
+        return Weights(self.matrix != 0)
+
+    @cached_property
+    def departures(self) -> Weights:
+        """How far each entry is from its column's usual one. What all classes share cannot part them."""
+        return Weights(np.abs(self.matrix - np.rint(self.matrix.mean(axis=0)).astype(np.int8)))
 
     @cached_property
     def sides(self) -> tuple[Weights, Weights]:

@@ -89,6 +89,11 @@ DECODERS: dict[str, Decoder] = {
     "quadratic": _least(lambda u: (1 - u) ** 2 / 2),
     "path": path,
 }
+# How far scores can move when outputs err. A decoder that is listed here can be screened in float32.
+DOUBTS: dict[str, Callable[[Code, Array, Array], Array]] = {
+    "hamming": lambda code, outputs, errors: code.unsigned @ (np.abs(outputs) <= errors).astype(np.float32),
+    "margin": lambda code, _, errors: code.departures @ errors,
+}
 
 
 def choose_decoder(decoding: str, code: Code) -> str:

@@ -7,17 +7,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from nearwise.coding.base import ScoringClassifier
 from nearwise.coding.decoders import among_all
+from nearwise.coding.scoring import ScoringClassifier
 from nearwise.coding.training import TrainingSet, keep_support
 from nearwise.estimator import check_count, check_number
 from nearwise.labels import stratified_folds
 from nearwise.pairwise.cache import KernelRows, StackedCache
 from nearwise.pairwise.executor import run, spans, strips
-from nearwise.pairwise.kernels import Expansion, Kernel, resolve_gamma
+from nearwise.pairwise.expansion import Expansion
+from nearwise.pairwise.kernels import Kernel, resolve_gamma
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.validation import check_queries, check_rows
+from nearwise.pairwise.validation import check_rows
 from nearwise.softmax import fit_sharpness
 from nearwise.svm.solver import Labels, Solution, join, open_cache, solve
 from nearwise.types import Array, Data, Matrix
@@ -134,9 +135,6 @@ class ShortlistSVC(ScoringClassifier):
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: that machine's output."""
         return self._best(X)[1]
-
-    def _queries(self, X: Data) -> Matrix:
-        return check_queries(X, self).X
 
     def _strips(self, count: int) -> list[slice]:
         return strips(count, len(self.classes_) // 4, _BATCH)

@@ -1,19 +1,20 @@
 """The output-coded support vector classifier."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from nearwise.coding.base import HeldOut, OutputCoded
-from nearwise.coding.decoders import walk
+from nearwise.coding.decoders import DOUBTS, walk
 from nearwise.coding.training import Trainer, TrainingSet, keep_support
 from nearwise.estimator import check_count, check_number
 from nearwise.labels import Split, stratified_folds
 from nearwise.pairwise.executor import spans, strips
-from nearwise.pairwise.kernels import Expansion, Kernel, kernel_metric, resolve_gamma
-from nearwise.pairwise.validation import check_queries, check_rows
+from nearwise.pairwise.expansion import Expansion
+from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma
+from nearwise.pairwise.validation import check_rows
 from nearwise.types import Array, Data, Matrix
 
 _CALIBRATION_FOLDS = 5
@@ -71,9 +72,6 @@ class CodedSVM(OutputCoded):
     def _expansion(self) -> Expansion:
         return Expansion(self.support_vectors_, self._kernel(self.gamma_), self.dual_coef_, self.intercept_)
 
-    def _queries(self, X: Data) -> Matrix:
-        return check_queries(X, self).X
-
     def _strips(self, count: int) -> list[slice]:
         if self.decoding_ == "path":  # each machine should see many queries at once
             return strips(count, len(self.classes_), count)
@@ -88,6 +86,12 @@ class CodedSVM(OutputCoded):
         return walk(
             self._code, lambda *pairs: self._expansion.chosen(queries, *pairs), queries.shape[0], self.beam
         )
+
+    def _winners(self, queries: Matrix) -> Array:
+        if self.decoding_ not in DOUBTS or self.sigmoids_ is not None:
+            return super()._winners(queries)
+        score = partial(self._decode, self._code, self.decoding_, templates=None)
+        return self._expansion.winners(queries, score, partial(DOUBTS[self.decoding_], self._code))
 
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: the mean output of the machines that have it alone on +1.

@@ -12,7 +12,8 @@ from nearwise.errors import InputError
 from nearwise.labels import Split, class_means, encode_labels, row_weights
 from nearwise.pairwise.cache import KernelRows
 from nearwise.pairwise.executor import run, strips
-from nearwise.pairwise.kernels import Kernel, Weights
+from nearwise.pairwise.expansion import Weights
+from nearwise.pairwise.kernels import Kernel
 from nearwise.pairwise.space import Space
 from nearwise.svm.solver import Labels, Solution, open_cache, solve
 from nearwise.types import Array, Data, Matrix

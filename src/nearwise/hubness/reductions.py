@@ -43,7 +43,7 @@ def _local(space: Space, queries: Space | None) -> Graph:
 
 
 def _radius(summary: Callable[..., Array]) -> Callable[[Space, Space | None], Array]:
-    def nearest_apart(distances: Array) -> Array:
+    def nearest_apart(distances: Array, _: slice) -> Array:
         return np.min(distances, axis=1, where=distances > 0, initial=np.inf)
 
     def describe(space: Space, queries: Space | None) -> Array:
@@ -60,7 +60,7 @@ def _moments(space: Space, queries: Space | None) -> Array:
     if space.approximate and len(space) > _SAMPLE:
         others, own = space.subset(np.linspace(0, len(space) - 1, _SAMPLE).astype(int)), False
 
-    def moments(distances: Array) -> Array:
+    def moments(distances: Array, _: slice) -> Array:
         mean = distances.sum(axis=1) / (len(others) - own)
         distances -= mean[:, None]
         variance = (np.einsum("ij,ij->i", distances, distances) - own * mean**2) / (len(others) - own)

@@ -128,10 +128,10 @@ class Space:
             keys[:, span] = tile
         return keys
 
-    def map_distances(self, function: Callable[[Array], Array], queries: Matrix) -> Array:
-        """Stack `function(distances)` over strips of queries, with each strip's distances to all rows."""
+    def map_distances(self, function: Callable[[Array, slice], Array], queries: Matrix) -> Array:
+        """Stack `function(distances, strip)` over strips of queries, with each strip's distances to all rows."""
         cuts = strips(queries.shape[0], len(self))
-        return np.concatenate(run(lambda cut: function(self.metric.distance(self.keys(queries[cut]))), cuts))
+        return np.concatenate(run(lambda cut: function(self.metric.distance(self.keys(queries[cut])), cut), cuts))
 
 
 def indices(rows: slice | Array) -> Array:
@@ -143,14 +143,14 @@ def upper_tiles(cuts: list[slice]) -> list[tuple[slice, slice]]:
     return [(a, b) for offset in range(len(cuts)) for a, b in zip(cuts, cuts[offset:], strict=False)]
 
 
-def symmetric(size: int, dtype: Any, tile: Callable[[slice, slice], Array]) -> Array:
+def symmetric(size: int, dtype: Any, tile: Callable[[slice, slice], Array], side: int = TILE) -> Array:
     """A symmetric matrix from the tiles of its upper half."""
     out = np.empty((size, size), dtype)
 
     def fill(cut: tuple[slice, slice]) -> None:
         _place(tile(*cut), cut[0].start, cut[1].start, out)
 
-    run(fill, upper_tiles(spans(size, TILE)))
+    run(fill, upper_tiles(spans(size, side)))
     return out
 
 

@@ -1,0 +1,54 @@
+"""Classifiers that give each class a score, and work through queries in strips."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from nearwise.estimator import Classifier
+from nearwise.pairwise.executor import run
+from nearwise.pairwise.validation import check_queries
+from nearwise.softmax import softmax
+from nearwise.types import Array, Data
+
+
+class ScoringClassifier(Classifier):
+    sharpness_: float
+
+    def _queries(self, X: Data) -> Any:
+        return check_queries(X, self).X
+
+    def _strips(self, count: int) -> list[slice]:
+        raise NotImplementedError
+
+    def _scores(self, queries: Any) -> Array:
+        """Classes x queries."""
+        raise NotImplementedError
+
+    def _winners(self, queries: Any) -> Array:
+        return self._scores(queries).argmax(axis=0)
+
+    def _by_strip(self, function: Callable[[Any], Array], X: Data) -> Array:
+        queries = self._queries(X)
+        return np.concatenate(run(lambda cut: function(queries[cut]), self._strips(queries.shape[0])))
+
+    def decision_function(self, X: Data) -> Array:
+        """Rows x classes scores. With two classes, one score that is positive for `classes_[1]`."""
+        scores = self._by_strip(lambda strip: self._scores(strip).T, X)
+        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Data) -> Array:
+        """The class with the highest score. Equal scores go to the first class."""
+        best = self._by_strip(self._winners, X)
+        return self.classes_[best]
+
+    def _gives_probabilities(self) -> bool:
+        if not getattr(self, "probability", True):
+            raise AttributeError("predict_proba needs probability=True.")
+        return True
+
+    @available_if(lambda self: self._gives_probabilities())
+    def predict_proba(self, X: Data) -> Array:
+        """Class probabilities. Their arg-max is `predict`."""
+        return self._by_strip(lambda strip: softmax(self._scores(strip).T, self.sharpness_), X)

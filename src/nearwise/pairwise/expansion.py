@@ -1,0 +1,157 @@
+"""Prediction: weighted sums of kernel values against a set of centres."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.errors import InputError
+from nearwise.pairwise.compiled import compiled_finite
+from nearwise.pairwise.executor import run, spans
+from nearwise.pairwise.kernels import Kernel
+from nearwise.pairwise.space import Space
+from nearwise.pairwise.tiles import TILE, Block
+from nearwise.types import Array, Matrix
+
+_FEW = 32  # queries too few to be worth screening
+_ROUNDING = 1e-6  # ten times float32's precision
+
+
+class Weights:
+    """A matrix that multiplies strips of values, in the way that suits its share of zeros."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.shape = matrix.shape
+        filled = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+        self.dense = filled > 0.12 * self.shape[0] * self.shape[1] or self.shape[0] * self.shape[1] < 2**14
+        if self.dense:
+            values = matrix.toarray() if sparse.issparse(matrix) else matrix
+        else:
+            matrix = sparse.csr_array(matrix)
+            self.starts, self.columns, values = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
+        self.values = {8: np.array(values, np.float64)}
+
+    def __matmul__(self, strip: Array) -> Array:
+        if strip.itemsize not in self.values:
+            self.values[strip.itemsize] = self.values[8].astype(strip.dtype)
+        if self.dense:
+            return self.values[strip.itemsize] @ strip
+        if len(strip) != self.shape[1]:
+            raise InputError(f"{self.shape[1]} weights cannot be applied to {len(strip)} values.")
+        out = np.zeros((self.shape[0], strip.shape[1]), strip.dtype)
+        _combine(self.starts, self.columns, self.values[strip.itemsize], np.ascontiguousarray(strip), out)
+        return out
+
+
+@compiled_finite
+def _combine(starts: Array, columns: Array, weights: Array, values: Array, out: Array) -> None:
+    for i in range(len(out)):
+        row, t, end = out[i], starts[i], starts[i + 1]
+        while t + 4 <= end:
+            a, b, c, d = columns[t], columns[t + 1], columns[t + 2], columns[t + 3]
+            wa, wb, wc, wd = weights[t], weights[t + 1], weights[t + 2], weights[t + 3]
+            for j in range(len(row)):
+                row[j] += wa * values[a, j] + wb * values[b, j] + wc * values[c, j] + wd * values[d, j]
+            t += 4
+        for s in range(t, end):
+            a, wa = columns[s], weights[s]
+            for j in range(len(row)):
+                row[j] += wa * values[a, j]
+
+
+class Similarities:
+    """Kernel values against fixed centres. With a precomputed kernel, the centres are column numbers."""
+
+    def __init__(self, centres: Matrix, kernel: Kernel) -> None:
+        self.space = Space(centres)
+        self.kernel = Kernel("poly", 1.0, 1, 0.0) if kernel.name == "linear" else kernel
+
+    def centres(self, dtype: Any = np.float64) -> Block:
+        return self.space.remember(dtype, lambda: self.space.block(slice(0, len(self.space)), dtype))
+
+    def of(self, queries: Matrix) -> Array:
+        """Centres x queries, in float64."""
+        if self.kernel.name == "precomputed":
+            values = queries[:, self.space.X.ravel()].T
+            return np.ascontiguousarray(values.toarray() if sparse.issparse(values) else values, np.float64)
+        return self.of_block(self.space.foreign_block(queries, np.float64))
+
+    def of_block(self, b: Block) -> Array:
+        space, dtype = self.space, b.values.dtype.type
+        out, size = np.empty((len(space), len(b)), dtype), TILE * max(1, 256 // len(b))
+        for a, span in space.remember((dtype, size), lambda: [(self.centres(dtype)[s], s) for s in spans(len(space), size)]):
+            self.kernel.finish(space.frame, a, b, space.frame.product(a, b, out[span]))
+        return out
+
+
+class Expansion(Similarities):
+    """Functions of the form Σ weight·kernel(centre, x) + intercept, one for each row of `weights`.
+
+    Their values are float64: in float32 they would move with the batch by more than 1e-5.
+    """
+
+    def __init__(self, centres: Matrix, kernel: Kernel, weights: Matrix, intercepts: Array) -> None:
+        super().__init__(centres, kernel)
+        self.matrix, self.intercepts = weights, intercepts
+        self.width = max(weights.shape)  # of the widest array that one query needs
+
+    @cached_property
+    def weights(self) -> Weights:
+        return Weights(self.matrix)
+
+    @cached_property
+    def _masses(self) -> Array:
+        return abs(self.matrix).sum(axis=1) + np.abs(self.intercepts)
+
+    def __call__(self, queries: Matrix) -> Array:
+        """Functions x queries, for one strip of queries."""
+        outputs = self.weights @ self.of(queries)
+        outputs += self.intercepts[:, None]
+        return outputs
+
+    def winners(
+        self, queries: Matrix, score: Callable[[Array], Array], doubt: Callable[[Array, Array], Array]
+    ) -> Array:
+        """The arg-max of `score(outputs)` for each query: screened in float32, close calls settled in float64.
+
+        `doubt(outputs, errors)` is how far each score could move if each function erred by that much.
+        """
+        if queries.shape[0] < _FEW or self.kernel.name != "rbf":
+            return score(self(queries)).argmax(axis=0)
+        b = self.space.foreign_block(queries)
+        reach = self.kernel.gamma * (b.norms.max() + self.centres(np.float32).norms.max()) / self.space.frame.unit**2
+        if not 1e-6 < reach < 1e3:
+            return score(self(queries)).argmax(axis=0)
+        outputs = self.weights @ self.of_block(b)
+        outputs += self.intercepts[:, None].astype(np.float32)
+        errors = (_ROUNDING * (1 + reach) * self._masses[:, None]).astype(np.float32)
+        scores = score(outputs)
+        best, numbers = scores.argmax(axis=0), np.arange(len(b))
+        slack = np.broadcast_to(doubt(outputs, errors), scores.shape)
+        margin = slack + slack[best, numbers]
+        rivals = (scores + margin >= scores[best, numbers]) & (margin > 0)
+        rivals[best, numbers] = False
+        if len(close := np.flatnonzero(rivals.any(axis=0))):
+            best[close] = score(self(queries[close])).argmax(axis=0)
+        return best
+
+    def chosen(self, queries: Matrix, functions: Array, numbers: Array) -> Array:
+        """The output of `functions[t]` on query `numbers[t]`, reading only that function's own centres."""
+        if self.kernel.name == "precomputed":
+            return self(queries)[functions, numbers]
+        frame, weights, centres = self.space.frame, self.matrix, self.centres()
+        asked, outputs = self.space.foreign_block(queries, np.float64), self.intercepts[functions]
+        order = np.argsort(functions, kind="stable")
+        edges = np.searchsorted(functions[order], np.arange(len(self.intercepts) + 1))
+
+        def answer(function: int) -> None:
+            own = slice(weights.indptr[function], weights.indptr[function + 1])
+            a, pairs = centres[weights.indices[own]], order[edges[function] : edges[function + 1]]
+            for cut in spans(len(pairs), max(64, 2**17 // max(len(a), 1))):
+                b = asked[numbers[pairs[cut]]]
+                outputs[pairs[cut]] += weights.data[own] @ self.kernel.finish(frame, a, b, frame.product(a, b))
+
+        run(answer, np.flatnonzero(np.diff(edges)).tolist())
+        return outputs

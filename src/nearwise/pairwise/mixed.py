@@ -1,0 +1,52 @@
+"""The weighted distance over mixed features: Σ weight·min(1, |a − b| / range)."""
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.pairwise.metrics import Metric
+from nearwise.pairwise.neighbors import Graph, Rescaling, neighbors
+from nearwise.pairwise.space import Space
+from nearwise.types import Array, Matrix
+
+MANHATTAN = Metric(p=1.0)
+
+
+class MixedDistance:
+    """Inside the training ranges it is a Manhattan distance between rescaled rows. Constant columns count 0."""
+
+    def __init__(self, low: Array, high: Array, weights: Array) -> None:
+        self.scale = np.divide(weights, high - low, out=np.zeros(len(low)), where=high > low)
+        self.origin = np.clip(0, low, high)  # keeps the digits of far ranges, and the zeros of sparse ones
+        self.low, self.high = (low - self.origin) * self.scale, (high - self.origin) * self.scale
+
+    def space(self, X: Matrix) -> Space:
+        if not sparse.issparse(X):
+            return Space((X - self.origin) * self.scale, MANHATTAN)
+        moved = sparse.csr_array(X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None]))
+        moved.sort_indices()
+        moved.data *= self.scale[moved.indices]
+        return Space(moved, MANHATTAN)
+
+    def nearest(self, rows: Space, k: int, queries: Matrix) -> Graph:
+        """A query outside the ranges is screened from the nearest point inside them, which bounds it below."""
+        asked = rows.like(self.space(queries).X)
+        if sparse.issparse(asked):
+            inside = asked.copy()
+            inside.data = np.clip(asked.data, self.low[asked.indices], self.high[asked.indices])
+        else:
+            inside = np.clip(asked, self.low, self.high)
+        outside = (inside != asked).sum(axis=1) > 0
+        if not outside.any():
+            return neighbors(rows, k, Space(asked))
+
+        def capped(distances: Array, i: Array, j: Array) -> Array:
+            pairs, caps = np.flatnonzero(outside[i]), self.high - self.low
+            gaps = abs(asked[i[pairs]] - rows.X[j[pairs]])
+            if sparse.issparse(gaps):
+                gaps.data = np.minimum(gaps.data, caps[gaps.indices])
+            else:
+                np.minimum(gaps, caps, out=gaps)
+            distances[pairs] = gaps.sum(axis=1)
+            return distances
+
+        return neighbors(rows, k, Space(inside), Rescaling(capped, lambda distances, *_: distances))

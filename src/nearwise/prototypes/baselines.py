@@ -1,0 +1,97 @@
+"""Two classic ways to select rows, to compare against."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from nearwise.estimator import check_choice, check_count
+from nearwise.hubness.occurrence import Occurrence
+from nearwise.labels import encode_labels, generator
+from nearwise.pairwise.executor import serial_blas, spans
+from nearwise.pairwise.neighbors import Graph, neighbors
+from nearwise.pairwise.space import Space
+from nearwise.pairwise.validation import check_queries, check_rows
+from nearwise.prototypes.base import PrototypeVote, budget_count
+from nearwise.types import Array, Data
+
+_MERITS = {
+    "good": lambda counts: counts.good,
+    "relative": lambda counts: counts.good / (counts.total + 1),
+    "xi": lambda counts: counts.good - 2 * counts.bad,
+}
+
+
+class Selection(PrototypeVote):
+    def _select(self, space: Space, labels: Array, n_classes: int) -> Array:
+        raise NotImplementedError
+
+    def fit(self, X: Data, y: Data) -> Self:
+        """Choose the rows to keep."""
+        self._reset()
+        check_count("n_neighbors", self.n_neighbors)
+        space = check_rows(X, estimator=self)
+        classes, labels = encode_labels(y, len(space))
+        self.sample_indices_ = rows = np.sort(self._select(space, labels, len(classes)))
+        self.prototypes_, self.prototype_labels_, self.classes_ = space.X[rows], classes[labels[rows]], classes
+        return self
+
+    @cached_property
+    def _space(self) -> Space:
+        return Space(self.prototypes_)
+
+    def _nearest(self, X: Data, k: int) -> Graph:
+        queries = check_queries(X, self)
+        return neighbors(self._space, k, queries)
+
+
+class InsightClassifier(Selection):
+    """INSIGHT (Buza, Nanopoulos and Schmidt-Thieme 2011): keep the rows that are most often a good neighbour.
+
+    `merit` is "good" (GN), "relative" (GN / (N + 1)) or "xi" (GN − 2·BN), at k = 1. Each class keeps its best
+    row. A fit costs one neighbour graph.
+
+    >>> InsightClassifier(2).fit([[0], [1], [3], [8], [9], [11]], list("aaabbb")).sample_indices_.tolist()
+    [1, 4]
+    """
+
+    def __init__(self, budget: float = 0.1, *, merit: str = "good", n_neighbors: int = 1) -> None:
+        self.budget, self.merit, self.n_neighbors = budget, merit, n_neighbors
+
+    def _select(self, space: Space, labels: Array, n_classes: int) -> Array:
+        check_choice("merit", self.merit, _MERITS)
+        merit = _MERITS[self.merit](Occurrence.of(neighbors(space, 1)[1], labels, n_classes))
+        order = np.lexsort((generator(None).random(len(labels)), -merit))  # files are often sorted by class
+        first = np.zeros(len(labels), bool)
+        first[np.unique(labels[order], return_index=True)[1]] = True
+        return order[np.argsort(~first, kind="stable")][: budget_count(self.budget, len(labels), n_classes)]
+
+
+class CondensedClassifier(Selection):
+    """Hart's condensed nearest-neighbour rule (1968): keep each row that those kept so far get wrong.
+
+    It takes no budget, and keeps every noisy row. A pass costs rows x kept distances.
+
+    >>> len(CondensedClassifier().fit([[0], [1], [2], [8], [9]], list("aaabb")).sample_indices_)
+    2
+    """
+
+    def __init__(self, *, n_neighbors: int = 1, random_state: Any = None) -> None:
+        self.n_neighbors, self.random_state = n_neighbors, random_state
+
+    @serial_blas()
+    def _select(self, space: Space, labels: Array, n_classes: int) -> Array:
+        order = generator(self.random_state).permutation(len(space))
+        kept, before = order[np.unique(labels[order], return_index=True)[1]].tolist(), 0
+        while len(kept) > before:
+            before, waiting = len(kept), order[~np.isin(order, kept)]
+            for cut in spans(len(waiting), 256):
+                rows, strip = waiting[cut], space.subset(waiting[cut])
+                to_kept, among = space.subset(np.array(kept)).keys(strip.X), strip.keys(strip.X)
+                least, answer = to_kept.min(axis=1), labels[kept][to_kept.argmin(axis=1)]
+                for i, row in enumerate(rows):
+                    if answer[i] != labels[row]:
+                        kept.append(row)
+                        nearer = among[i] < least
+                        least[nearer], answer[nearer] = among[i, nearer], labels[row]
+        return np.array(kept)

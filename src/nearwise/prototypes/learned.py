@@ -1,0 +1,142 @@
+"""Our prototype method."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from nearwise.coding.scoring import ScoringClassifier
+from nearwise.estimator import check_choice, check_count, explanation
+from nearwise.labels import encode_labels, generator
+from nearwise.pairwise.executor import serial_blas, spans, strips
+from nearwise.pairwise.expansion import Expansion
+from nearwise.pairwise.kernels import Kernel, spread
+from nearwise.pairwise.settings import settings
+from nearwise.pairwise.space import Space
+from nearwise.pairwise.validation import check_rows
+from nearwise.prototypes.base import MODES, Resampler, budget_count
+from nearwise.prototypes.placement import choose, class_centres, coordinates, move, similarities
+from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for, tune
+from nearwise.types import Array, Data, Matrix
+
+MOST_PROTOTYPES = 4000  # the read-out costs prototypes² for each row
+_PLACING_ROWS = 10_000
+
+
+class HubPrototypeClassifier(Resampler, ScoringClassifier):
+    """A few prototypes, placed so that a ridge read-out of the similarities to them classifies well.
+
+    A nearest-prototype rule suffers from hubness: a mean of many rows lies near everything. Here each
+    prototype's say is learnt instead, so one that is near everything gets little. The kernel's width and the
+    ridge come from leave-one-out, so nothing needs tuning. A fit is linear in the rows at a fixed budget, and
+    no other training row stays in the model.
+
+    Parameters
+    ----------
+    budget : float or int
+        A share of the rows, or a count. Each class gets one prototype whatever the budget; beyond that, at
+        most 4,000 are made.
+    mode : "generate" or "select"
+        New vectors, or real rows only.
+    random_state : int
+        None is a fixed seed.
+
+    Attributes
+    ----------
+    prototypes_, prototype_labels_, and `sample_indices_` with "select".
+    gamma_, coef_, intercept_ : the scores are `coef_ @ exp(-gamma_ * squared distances) + intercept_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = HubPrototypeClassifier(30).fit(X[::2], y[::2])
+    >>> len(model.prototypes_), model.score(X[1::2], y[1::2]) > 0.96
+    (30, True)
+    """
+
+    def __init__(self, budget: float = 0.1, *, mode: str = "generate", random_state: Any = None) -> None:
+        self.budget, self.mode, self.random_state = budget, mode, random_state
+
+    @serial_blas()
+    def fit(self, X: Data, y: Data) -> Self:
+        """Tune, place the prototypes on a sample of the rows, and fit the read-out on all."""
+        self._reset()
+        check_choice("mode", self.mode, MODES)
+        space, rng = check_rows(X, estimator=self), generator(self.random_state)
+        classes, labels = encode_labels(y, len(space))
+        budget = min(budget_count(self.budget, len(space), len(classes)), max(MOST_PROTOTYPES, len(classes)))
+        tuning = self._tune(space, labels, rng)
+        rows = _sample(labels, budget, space.shape[1], rng)
+        points, back = coordinates(space.X[rows])
+        if self.mode == "select":
+            chosen, readout = choose(points, labels[rows], budget, tuning, rng)
+            order = np.argsort(rows[chosen])
+            self.sample_indices_, readout = rows[chosen][order], readout._replace(weights=readout.weights[:, order])
+            self.prototypes_, own = space.X[self.sample_indices_], labels[self.sample_indices_]
+        else:
+            centres, own = self._seed(points, labels[rows], budget, rng)
+            centres, readout = move(points, labels[rows], centres, tuning, spread(space))
+            self.prototypes_ = back(centres)
+        self.coef_, self.intercept_ = self._read_out(space, labels, tuning, readout, len(rows))
+        self.gamma_, self.sharpness_ = tuning.gamma, tuning.sharpness
+        self.prototype_labels_, self.classes_ = classes[own], classes
+        return self
+
+    def _tune(self, space: Space, labels: Array, rng: np.random.Generator) -> Tuning:
+        return tune(space, labels, spread(space), rng)
+
+    def _seed(self, points: Array, labels: Array, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        return class_centres(points, labels, budget, rng)
+
+    def _read_out(self, space: Space, labels: Array, tuning: Tuning, draft: Readout, batch: int) -> Readout:
+        moments = Moments()
+        for cut in spans(len(space), batch):
+            near = similarities(self.prototypes_, tuning.gamma, space.X[cut])
+            moments.add(near, targets_for(labels[cut], len(draft.intercepts), draft.scores(near)))
+        return moments.solve(similarities(self.prototypes_, tuning.gamma, self.prototypes_), tuning.ridge)
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(self.prototypes_, Kernel("rbf", self.gamma_), self.coef_, self.intercept_)
+
+    def _strips(self, count: int) -> list[slice]:
+        return strips(count, self._expansion.width)
+
+    def _scores(self, queries: Matrix) -> Array:
+        return self._expansion(queries)
+
+    def _winners(self, queries: Matrix) -> Array:
+        return self._expansion.winners(queries, np.asarray, lambda _, errors: errors)
+
+    def familiarity(self, X: Data) -> Array:
+        """How well each row fits its best class: that class's score."""
+        return self._by_strip(lambda strip: self._scores(strip).max(axis=0), X)
+
+    def explain(self, X: Data, top: int = 5) -> Any:
+        """A DataFrame with a line for each query and each of the `top` prototypes that did most for its answer.
+
+        `contribution` is what a prototype adds to the lead of the predicted class over the runner-up.
+        """
+        top = check_count("top", top)
+
+        def weigh(queries: Matrix) -> Array:
+            first, second = np.argsort(-self._scores(queries), axis=0, kind="stable")[:2]
+            parts = (self.coef_[first] - self.coef_[second]) * self._expansion.of(queries).T
+            best = np.argsort(-parts, axis=1, kind="stable")[:, :top]
+            distances = self._expansion.space.distances_to(queries, best)
+            return np.stack(np.broadcast_arrays(first[:, None], best, distances, np.take_along_axis(parts, best, 1)), 2)
+
+        answers, best, distances, parts = np.moveaxis(self._by_strip(weigh, X), 2, 0)
+        answers, best = self.classes_[answers[:, 0].astype(int)], best.astype(int)
+        return explanation(answers, prototype=best, label=self.prototype_labels_[best], distance=distances, contribution=parts)
+
+
+def _sample(labels: Array, budget: int, n_features: int, rng: np.random.Generator) -> Array:
+    """The rows that place the prototypes: every class, and as many others as the work and memory allow."""
+    count = max(_PLACING_ROWS // (1 + (n_features > _PLACING_ROWS // 2)), 5 * budget)
+    count = max(2 * budget, min(count, settings().memory // (24 * max(budget + labels.max(), min(n_features, count)))))
+    order = rng.permutation(len(labels))
+    priority = np.ones(len(labels), bool)
+    priority[np.unique(labels[order], return_index=True)[1]] = False
+    return np.sort(order[np.argsort(priority, kind="stable")][:count])

@@ -1,0 +1,238 @@
+"""NPBASIR-CLASS and NPBASIR SEL-CLASS: one prototype for each similarity class."""
+
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from nearwise.estimator import check_choice, check_count, check_number
+from nearwise.features.columns import check_table, fill_gaps, from_numbers, learn_categories, to_numbers
+from nearwise.hubness.occurrence import Occurrence, outliers
+from nearwise.labels import encode_labels, generator
+from nearwise.pairwise.executor import run, serial_blas
+from nearwise.pairwise.mixed import MixedDistance
+from nearwise.pairwise.neighbors import Graph, neighbors
+from nearwise.pairwise.space import Space
+from nearwise.pairwise.validation import as_matrix
+from nearwise.prototypes.base import MODES, PrototypeVote, budget_count
+from nearwise.prototypes.covering import Cover, candidate_radii, covers
+from nearwise.prototypes.similarity import check_weights, column_shares, ranges_of, swarm_weights
+from nearwise.types import Array, Data, Matrix
+
+_JUDGES = 1000  # rows that judge each candidate threshold
+_PRICE = 0.01  # the accuracy that keeping all rows must bring to be worth it
+
+
+class Prototypes(NamedTuple):
+    radius: float
+    vectors: Matrix
+    labels: Array
+    members: sparse.csr_array  # the rows that each was made from
+
+
+class NPBasirClassifier(PrototypeVote):
+    """Prototypes from similarity classes (Fernández Hernández et al. 2015; Frias et al. 2015).
+
+    The first unused row gathers all rows at least `threshold` similar to it; they give one prototype and are
+    marked used. The labelling rule, the selection rule and all settings are our reconstruction. Features may
+    be numeric or nominal; a missing number takes its column's mean. A fit costs the distances within classes.
+
+    Parameters
+    ----------
+    mode : "generate" or "select"
+        The mean (for a nominal feature, the most frequent value) of a similarity class, or its central row.
+    threshold : float in [0, 1] or "auto"
+        "auto" takes the best by leave-one-out accuracy among those that keep at most half the rows.
+    budget : float, int or None
+        With "auto": instead, the highest threshold that keeps at most this share or count of the rows.
+    n_neighbors : int
+    weights : "uniform", "swarm" or one number for each feature
+        "swarm" maximises `similarity_quality` by particle swarm, on a sample of 250 rows.
+    same_class : bool
+        Whether a similarity class holds only rows of its first row's class. The paper does not say.
+    drop_bad_hubs : bool
+        The paper's proposal: bad hubs (k = 5) are left out, and anti-hubs join similarity classes but start none.
+    random_state : int
+        For the swarm. None is a fixed seed.
+
+    Attributes
+    ----------
+    prototypes_, prototype_labels_, threshold_, feature_weights_, and `sample_indices_` with "select".
+
+    Examples
+    --------
+    >>> model = NPBasirClassifier(threshold=0.8).fit([[0], [1], [9], [10]], list("aabb"))
+    >>> model.prototypes_.tolist()
+    [[0.5], [9.5]]
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "generate",
+        threshold: float | str = "auto",
+        budget: float | None = None,
+        n_neighbors: int = 1,
+        weights: Any = "uniform",
+        same_class: bool = True,
+        drop_bad_hubs: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.mode, self.threshold, self.budget, self.n_neighbors = mode, threshold, budget, n_neighbors
+        self.weights, self.same_class, self.drop_bad_hubs = weights, same_class, drop_bad_hubs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @serial_blas()
+    def fit(self, X: Data, y: Data) -> Self:
+        """Weigh the features, choose the threshold and make the prototypes."""
+        self._reset()
+        check_choice("mode", self.mode, MODES)
+        check_count("n_neighbors", self.n_neighbors)
+        radius = None
+        if self.threshold != "auto":
+            radius = 1 - check_number("threshold", self.threshold, 'from 0 to 1, or "auto"', lambda v: 0 <= v <= 1)
+        table = check_table(self, X.X if isinstance(X, Space) else X, reset=True)
+        self.categories_ = learn_categories(table)
+        numbers = to_numbers(table, self.categories_)
+        self.ranges_ = ranges_of(numbers)
+        numbers = as_matrix(fill_gaps(numbers, self.ranges_[2]))
+        classes, labels = encode_labels(y, numbers.shape[0])
+        self.feature_weights_ = self._weigh(numbers, labels, radius)
+
+        rows, starters = self._eligible(numbers, labels)
+        builder = Builder(self, numbers[rows], labels[rows], starters)
+        if radius is not None:
+            (made,) = builder.build(np.array([radius]))
+        else:
+            made = builder.best() if self.budget is None else builder.within(budget_count(self.budget, len(labels), len(classes)))
+        self.threshold_, self.vectors_, self.prototype_labels_ = 1 - made.radius, made.vectors, classes[made.labels]
+        if self.mode == "select":
+            self.sample_indices_ = rows[made.members.indices]
+        self.classes_ = classes
+        return self
+
+    def _weigh(self, numbers: Matrix, labels: Array, radius: float | None) -> Array:
+        if not isinstance(self.weights, str):
+            return check_weights(self.weights, self.n_features_in_)
+        check_choice("weights", self.weights, ("uniform", "swarm"))
+        if self.weights == "uniform":
+            return check_weights(None, self.n_features_in_)
+        unit_rows = MixedDistance(self.ranges_[0], self.ranges_[1], np.ones(numbers.shape[1])).space(numbers).X
+        shares = column_shares(self.categories_, self.n_features_in_)
+        return swarm_weights(unit_rows, labels, shares, radius, generator(self.random_state))
+
+    def _eligible(self, numbers: Matrix, labels: Array) -> tuple[Array, Array]:
+        """The rows that take part, and which of them may start a similarity class."""
+        kept = np.ones(len(labels), bool)
+        if not self.drop_bad_hubs:
+            return np.flatnonzero(kept), kept
+        lists = neighbors(self._distance.space(numbers), min(5, len(labels) - 1))[1]
+        counts = Occurrence.of(lists, labels, labels.max() + 1)
+        kept[outliers(counts.bad)] = False
+        kept |= np.bincount(labels, kept)[labels] == 0
+        return np.flatnonzero(kept), counts.total[kept] > 0
+
+    @property
+    def prototypes_(self) -> Data:
+        """In the units of X: an array or a sparse matrix, or a DataFrame where there are nominal features."""
+        check_is_fitted(self)
+        if not self.categories_:
+            return self.vectors_
+        return from_numbers(self.vectors_, self.categories_, getattr(self, "feature_names_in_", None))
+
+    @cached_property
+    def _distance(self) -> MixedDistance:
+        weights = self.feature_weights_ @ column_shares(self.categories_, self.n_features_in_)
+        return MixedDistance(self.ranges_[0], self.ranges_[1], weights)
+
+    @cached_property
+    def _space(self) -> Space:
+        return self._distance.space(self.vectors_)
+
+    def _nearest(self, X: Data, k: int) -> Graph:
+        check_is_fitted(self)
+        numbers = to_numbers(check_table(self, X.X if isinstance(X, Space) else X, reset=False), self.categories_)
+        return self._distance.nearest(self._space, k, as_matrix(fill_gaps(numbers, self.ranges_[2])))
+
+
+class Builder:
+    """Makes the prototypes of one training set at any radius, which is 1 − threshold."""
+
+    def __init__(self, model: NPBasirClassifier, numbers: Matrix, labels: Array, starters: Array) -> None:
+        self.model, self.numbers, self.labels, self.starters = model, numbers, labels, starters
+        self.space, self.selecting = model._distance.space(numbers), model.mode == "select"
+        self.classes = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+        self.parts = self.classes if model.same_class else [np.arange(len(labels))]
+
+    def _covers(self, radii: Array) -> list[Cover]:
+        return covers(self.space, self.parts, radii, self.starters, self.selecting)
+
+    def build(self, radii: Array) -> list[Prototypes]:
+        return [self._emit(radius, cover) for radius, cover in zip(radii, self._covers(radii), strict=True)]
+
+    def best(self) -> Prototypes:
+        radii, count = candidate_radii(self.space, self.parts), len(self.labels)
+        small = [pair for pair in zip(radii, self._covers(radii), strict=True) if len(pair[1].medoids) <= max(count / 2, len(self.classes))]
+
+        def merit(pair: tuple[float, Cover]) -> float:
+            made = self._emit(*pair)
+            return self._accuracy(made) - _PRICE * len(made.labels) / count
+
+        return self._emit(*small[int(np.argmax(run(merit, small)))])
+
+    def within(self, budget: int) -> Prototypes:
+        radii = np.r_[0, candidate_radii(self.space, self.parts)]
+        for _ in range(2):  # a coarse ladder, then a fine one across the rung that meets the budget
+            made = self.build(radii)
+            place = next(i for i, each in enumerate(made) if len(each.labels) <= budget)
+            radii = np.linspace(radii[max(place - 1, 0)], radii[place], 12)
+        return made[place]
+
+    def _emit(self, radius: float, cover: Cover) -> Prototypes:
+        members, labels = self._labelled(cover)
+        if len(missing := np.setdiff1d(self.labels, labels)):  # an outvoted class gets one prototype of its own
+            parts = [self.classes[k] for k in missing]
+            more = self._labelled(covers(self.space, parts, np.ones(1), self.starters, self.selecting)[0])
+            members, labels = sparse.vstack([members, more[0]], format="csr"), np.r_[labels, more[1]]
+        vectors = self.numbers[members.indices] if self.selecting else self._means(members)
+        if sparse.issparse(vectors):
+            vectors.sort_indices()
+        prints = vectors @ np.cos(np.arange(vectors.shape[1]) + 0.5) if sparse.issparse(vectors) else np.einsum("ij,j->i", vectors, np.cos(np.arange(vectors.shape[1]) + 0.5))
+        firsts = np.sort(np.unique(prints + 1j * labels, return_index=True)[1])  # no prototype twice
+        return Prototypes(float(radius), vectors[firsts], labels[firsts], members[firsts])
+
+    def _labelled(self, cover: Cover) -> tuple[sparse.csr_array, Array]:
+        members, count = cover.members, len(cover.medoids)
+        if self.selecting:
+            members = sparse.csr_array((np.ones(count), cover.medoids, np.arange(count + 1)), members.shape)
+        if self.selecting or self.model.same_class:
+            return members, self.labels[cover.medoids]
+        votes = sparse.csr_array((members.data, self.labels[members.indices], members.indptr), copy=True)
+        return members, np.ravel(votes.argmax(axis=1))
+
+    def _means(self, members: sparse.csr_array) -> Matrix:
+        means = sparse.diags_array(1 / np.diff(members.indptr)).tocsr() @ members @ self.numbers
+        start = self.model.categories_.count(None)
+        for values in filter(None, self.model.categories_):
+            flags = means[:, start : start + len(values)]
+            flags[:] = np.arange(len(values)) == flags.argmax(axis=1)[:, None]
+            start += len(values)
+        return means
+
+    def _accuracy(self, made: Prototypes) -> float:
+        """Leave-one-out: without a row, a mean of g rows lies g / (g − 1) times as far from it."""
+        judges = np.arange(0, len(self.labels), len(self.labels) // _JUDGES + 1)
+        space = self.model._distance.space(made.vectors)
+        distances, found = neighbors(space, min(4, len(space)), self.space.subset(judges))
+        own = made.members[found.ravel(), judges.repeat(found.shape[1])].reshape(found.shape) > 0
+        sizes = np.diff(made.members.indptr)[found]
+        stretched = np.where(sizes > 1, distances * sizes / np.maximum(sizes - 1, 1), np.inf)
+        nearest = np.where(own, stretched, distances).argmin(axis=1)
+        return float(np.mean(made.labels[found[np.arange(len(found)), nearest]] == self.labels[judges]))

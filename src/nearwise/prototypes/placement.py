@@ -1,0 +1,146 @@
+"""Where our prototypes go: class-wise centres that are then moved, or rows chosen one by one."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import solve_triangular
+
+from nearwise.labels import class_means
+from nearwise.pairwise.executor import run, strips
+from nearwise.pairwise.expansion import Similarities
+from nearwise.pairwise.kernels import Kernel
+from nearwise.pairwise.linalg import gram, multiply
+from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for
+from nearwise.types import Array, Matrix
+
+_PACE = 0.05  # the first step, as a share of the data's radius
+_MOST_STEPS, _LEAST_STEPS, _WORK = 30, 3, 2e11  # large sets take fewer steps: they also gain less from them
+_FILL = 10  # a sparse prototype may hold this many times the entries of a mean row
+
+
+def similarities(centres: Matrix, gamma: float, rows: Matrix) -> Array:
+    """Centres x rows."""
+    kernel, out = Similarities(centres, Kernel("rbf", gamma)), np.empty((centres.shape[0], rows.shape[0]))
+    kernel.centres()
+    run(lambda cut: np.copyto(out[:, cut], kernel.of(rows[cut])), strips(rows.shape[0], len(out), max(256, 2**17 // len(out))))
+    return out
+
+
+def coordinates(X: Matrix) -> tuple[Array, Callable[[Array], Matrix]]:
+    """The rows as dense points with no more columns than rows, and the way back for points in their span."""
+    if sparse.issparse(X):
+        used = np.union1d(X.indices, [0])
+        X, origin, width = X[:, used], np.zeros(len(used)), X.shape[1]
+    else:
+        X = X - (origin := X.mean(axis=0, dtype=np.float64))
+    if X.shape[1] <= X.shape[0]:
+        points, mix = X.toarray() if sparse.issparse(X) else X, None
+    else:
+        products = (X @ X.T).toarray() if sparse.issparse(X) else gram(X)
+        products[np.diag_indices_from(products)] += 1e-9 * products.diagonal().max() + 1e-300
+        points = mix = np.linalg.cholesky(products)
+
+    def back(centres: Array) -> Matrix:
+        if mix is not None:
+            centres = solve_triangular(mix, centres.T, trans="T", lower=True, check_finite=False).T
+        if not sparse.issparse(X):
+            return origin + (centres if mix is None else multiply(centres, X))
+        size = _FILL * X.nnz // X.shape[0] + 1
+        parts = run(lambda cut: _thinned(centres[cut] if mix is None else centres[cut] @ X, size), strips(len(centres), len(used), 32))
+        thin = sparse.vstack(parts, format="csr")
+        return sparse.csr_array((thin.data, used[thin.indices], thin.indptr), (len(centres), width))
+
+    return points, back
+
+
+def _thinned(rows: Array, size: int) -> sparse.csr_array:
+    if size < rows.shape[1]:
+        rows = rows * (np.abs(rows) >= np.partition(np.abs(rows), -size, axis=1)[:, [-size]])
+    return sparse.csr_array(rows)
+
+
+def shares_of(budget: int, class_sizes: Array) -> Array:
+    """Prototypes for each class: one, and the rest in proportion to its other rows."""
+    spare, total = budget - len(class_sizes), np.cumsum(class_sizes - 1)
+    return 1 + np.diff(total * spare // max(total[-1], 1), prepend=0)
+
+
+def class_centres(points: Array, labels: Array, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """k-means in each class, from k-means++ seeds."""
+    counts = shares_of(budget, np.bincount(labels))
+    classes = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+    tasks = zip(classes, counts, rng.spawn(len(counts)), strict=True)
+    return np.vstack(run(lambda task: _centres(points[task[0]], *task[1:]), tasks)), np.repeat(np.arange(len(counts)), counts)
+
+
+def _centres(points: Array, count: int, rng: np.random.Generator) -> Array:
+    mean = points.mean(axis=0)
+    if count == 1:
+        return mean[None]
+    points = points - mean
+    norms = np.einsum("ij,ij->i", points, points)
+    least, chosen = np.full(len(points), 4 * norms.max() + 1e-300), []
+    for _ in range(count):  # of a few rows drawn by their distance from the seeds so far, the most useful
+        odds = np.cumsum(least)
+        drawn = np.minimum(np.searchsorted(odds, rng.random(4) * odds[-1]), len(points) - 1)
+        reach = np.clip(norms[drawn, None] + norms - 2 * points[drawn] @ points.T, 0, least)
+        chosen.append(drawn[best := reach.sum(axis=1).argmin()])
+        least = reach[best]
+    centres = points[chosen]
+    for _ in range(2):
+        nearest = (points @ centres.T - np.einsum("ij,ij->i", centres, centres) / 2).argmax(axis=1)
+        filled, nearest = np.unique(nearest, return_inverse=True)
+        centres[filled] = class_means(points, nearest, len(filled))
+    return centres + mean
+
+
+def move(points: Array, labels: Array, centres: Array, tuning: Tuning, spread: float) -> tuple[Array, Readout]:
+    """Lower the ridge loss by moving the centres, with the read-out solved exactly at each step.
+
+    Each centre's step has a set length (Adam, with one scale for each centre), so no data can make it diverge.
+    """
+    gamma, ridge, n_classes = tuning.gamma, tuning.ridge, labels.max() + 1
+    work = len(points) * len(centres) * (len(centres) / 2 + 2 * points.shape[1] + 3 * n_classes)
+    steps = int(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS))
+    pace = _PACE * np.sqrt(spread / max(gamma * spread, 1) * _MOST_STEPS / steps)
+    targets, drift, vigour = targets_for(labels, n_classes), np.zeros_like(centres), np.zeros((len(centres), 1))
+    for step in range(steps + 1):
+        near, among = similarities(centres, gamma, points), similarities(centres, gamma, centres)
+        readout = Moments().add(near, targets).solve(among, ridge)
+        if step == steps:
+            break
+        scores, weights = readout.scores(near), readout.weights
+        near *= multiply(weights.T, scores - targets)
+        among *= ridge * multiply(weights.T, weights)
+        slope = multiply(near, points) + multiply(among, centres) - (near.sum(axis=1) + among.sum(axis=1))[:, None] * centres
+        drift = 0.8 * drift + 0.2 * slope
+        vigour = 0.9 * vigour + 0.1 * (slope**2).sum(axis=1, keepdims=True)
+        length = pace * (1 - step / steps) * np.sqrt(1 - 0.9 ** (step + 1)) / (1 - 0.8 ** (step + 1))
+        centres = centres - length * drift / np.sqrt(vigour + 1e-18 * spread)
+        targets = targets_for(labels, n_classes, scores)
+    return centres, readout
+
+
+def choose(points: Array, labels: Array, budget: int, tuning: Tuning, rng: np.random.Generator) -> tuple[Array, Readout]:
+    """Each class's most central row; then, one by one, the row that lowers the ridge loss most."""
+    n_classes = labels.max() + 1
+    offsets = points - class_means(points, labels, n_classes)[labels]
+    order = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
+    central, others = order[np.unique(labels[order], return_index=True)[1]], rng.permutation(len(labels))
+    pool = np.r_[central, others[~np.isin(others, central)]][: max(1500, 3 * budget // 2)]
+    near, targets = similarities(points[pool], tuning.gamma, points), targets_for(labels, n_classes)
+    matrix, cross = Moments().add(near, targets).centred(near[:, pool], tuning.ridge)
+    # A Cholesky factor, pivoted on the gain. `left` is what the rows chosen so far leave of each diagonal entry.
+    factor, left, chosen = np.zeros((budget, len(pool))), matrix.diagonal().copy(), []
+    floor = 1e-12 * left.max()
+    for step in range(budget):
+        gains = np.einsum("ij,ij->i", cross, cross) / np.maximum(left, floor)
+        gains[chosen] = -1
+        chosen.append(best := step if step < n_classes else int(gains.argmax()))
+        root = np.sqrt(max(left[best], floor))
+        factor[step] = (matrix[best] - factor[:step, best] @ factor[:step]) / root
+        cross -= np.outer(factor[step], cross[best] / root)
+        left -= factor[step] ** 2
+    rows, near = pool[chosen], near[chosen]
+    return rows, Moments().add(near, targets).solve(near[:, rows], tuning.ridge)
