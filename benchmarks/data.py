@@ -54,7 +54,11 @@ def split(folder, name):
         classes, rows, features = map(int, name.removeprefix("generated-").split("x"))
         return blobs(classes, rows, features)
     X, y = load(folder, name)
-    X, y, path = X.astype(np.float64 if hasattr(X, "nnz") else np.float32), np.unique(y, return_inverse=True)[1], find(folder, name)
+    X, y, path = (
+        X.astype(np.float64 if hasattr(X, "nnz") else np.float32),
+        np.unique(y, return_inverse=True)[1],
+        find(folder, name),
+    )
     stored = np.load(path) if path.suffix == ".npz" else {}
     train = np.arange(len(y)) < stored["n_train"] if "n_train" in stored else np.arange(len(y)) % 5 > 0
     return X[train], y[train], X[~train], y[~train]
@@ -62,7 +66,9 @@ def split(folder, name):
 
 def _fashion(part, count):
     def read(name, header):
-        return np.frombuffer(gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header)
+        return np.frombuffer(
+            gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header
+        )
 
     return read("images-idx3", 16).reshape(-1, 784)[:count] / np.float32(255), read("labels-idx1", 8)[:count]
 
@@ -73,5 +79,8 @@ def blobs(classes, rows, features, noise=None):
     scales = np.float32(np.arange(1, features + 1) ** -0.25)
     centres = rng.standard_normal((classes, features), np.float32)
     y = np.arange(classes * (rows + -(-rows // 4))) % classes
-    X = (centres[y] + np.float32(noise or features**0.5 / 8) * rng.standard_normal((len(y), features), np.float32)) * scales
+    X = (
+        centres[y]
+        + np.float32(noise or features**0.5 / 8) * rng.standard_normal((len(y), features), np.float32)
+    ) * scales
     return X[: classes * rows], y[: classes * rows], X[classes * rows :], y[classes * rows :]

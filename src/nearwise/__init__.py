@@ -4,7 +4,7 @@ Names load on first use, so that importing the package, and `nearwise --help`, c
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 __version__ = "0.1.0"
 
@@ -29,8 +29,10 @@ _HOMES = {
     "prototypes.npbasir": ["NPBasirClassifier"],
     "prototypes.similarity": ["similarity_quality"],
     "model.model": ["Model"],
+    "model.reduce": ["reduce_dataset"],
     "io.dataset": ["Dataset"],
     "io.modelfile": ["load", "save"],
+    "io.predict": ["FilePrediction"],
     "io.read": ["read_dataset"],
     "study.choice": ["fit_model"],
     "study.curve": ["budget_curve"],
@@ -38,10 +40,16 @@ _HOMES = {
     "study.hubness_paper": ["reproduce_hubness"],
     "study.ranking": ["Ranking", "rank"],
     "study.results": ["Study"],
-    "study.runner": ["compare"],
+    "study.runner": ["compare", "open_study"],
     "report.diagram": ["plot_ranking"],
     "report.page": ["write_report"],
-    "report.plots": ["plot_budget_curve", "plot_occurrence", "plot_sizes"],
+    "report.plots": [
+        "plot_budget_curve",
+        "plot_complexity",
+        "plot_occurrence",
+        "plot_sizes",
+        "plot_weighted_gain",
+    ],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 

@@ -83,6 +83,15 @@ def stratified_folds(codes: Array, count: int, random_state: Any = None, groups:
     return [(train, test) for train, test in splits if len(train) and len(test)]
 
 
+def draw_per_class(codes: Array, count: int, rng: np.random.Generator, groups: Array | None = None) -> Split:
+    """`count` random rows of each class to train on. What shares a group with them is not tested."""
+    groups = np.arange(len(codes)) if groups is None else groups
+    order = np.lexsort((rng.permutation(groups.max() + 1)[groups], codes))
+    place = np.arange(len(order)) - np.searchsorted(codes[order], codes[order])
+    train = np.sort(order[place < count])
+    return train, np.flatnonzero(~np.isin(groups, groups[train]))
+
+
 def _fold_of_groups(codes: Array, group: Array, count: int, rng: np.random.Generator) -> Array:
     """The largest groups first, each to the fold that has least of its classes."""
     table = sparse.csr_array((np.ones(len(codes)), (group, codes)))

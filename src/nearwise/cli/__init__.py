@@ -1,1 +1,36 @@
-"""."""
+"""The command line: options in, tables out. Commands import what they need, so that `--help` is quick."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from nearwise.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Bad input gives 2 and one message on standard error."""
+    from cyclopts import CycloptsError
+
+    from nearwise.cli import output
+    from nearwise.cli.commands import app
+
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    output.invocation[:] = ["nearwise", *arguments]
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: output.note(f"Warning: {message}")
+            app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except (InputError, CycloptsError) as error:
+        output.note(f"nearwise: {error}")
+        return 2
+    except MemoryError:
+        output.note("nearwise: There is not enough memory. Lower --memory, or use fewer rows.")
+        return 1
+    except KeyboardInterrupt:
+        output.note("Stopped.")
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

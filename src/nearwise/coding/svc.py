@@ -17,6 +17,7 @@ from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma
 from nearwise.pairwise.validation import check_rows
 from nearwise.types import Array, Data, Matrix
 
+WITHOUT_GAMMA = ("linear", "precomputed")
 _CALIBRATION_FOLDS = 5
 _ENOUGH_ROWS = 3000  # held-out rows to fit one sharpness on
 
@@ -24,7 +25,7 @@ _ENOUGH_ROWS = 3000  # held-out rows to fit one sharpness on
 class CodedSVM(OutputCoded):
     """The fitted machines, whether C and gamma were given or tuned."""
 
-    kernel: str
+    kernel_: str
     degree: int
     coef0: float
     tol: float
@@ -34,21 +35,21 @@ class CodedSVM(OutputCoded):
     dual_coef_: Matrix
     intercept_: Array
 
-    def _training_set(self, X: Data, y: Data, sample_weight: Data) -> TrainingSet:
+    def _training_set(self, X: Data, y: Data, sample_weight: Data, kernel: str) -> TrainingSet:
         self._reset()
         check_number("tol", self.tol)
-        space = check_rows(X, kernel_metric(self.kernel), estimator=self)
+        space = check_rows(X, kernel_metric(kernel), estimator=self)
         return TrainingSet(space, y, sample_weight, self.class_weight)
 
-    def _kernel(self, gamma: float) -> Kernel:
+    def _kernel(self, name: str, gamma: float) -> Kernel:
         coef0 = check_number("coef0", self.coef0, "of any sign", lambda _: True)
-        return Kernel(self.kernel, gamma, check_count("degree", self.degree, 0), coef0)
+        return Kernel(name, gamma, check_count("degree", self.degree, 0), coef0)
 
     def _train(self, trainer: Trainer, C: float) -> None:
         data = trainer.data
         (solution,) = trainer.solve(self._code, [C], self.tol)
         keep_support(self, data, solution.weights)
-        self.gamma_ = trainer.kernel.gamma
+        self.kernel_, self.gamma_ = trainer.kernel.name, trainer.kernel.gamma
         self.intercept_ = trainer.source.raw_intercepts(solution.weights, solution.intercepts)
         self.margins_ = 2 / np.sqrt(np.maximum(solution.squared_norms, 1e-300))
         if self.decoding_ == "relative_distance":
@@ -70,7 +71,9 @@ class CodedSVM(OutputCoded):
 
     @cached_property
     def _expansion(self) -> Expansion:
-        return Expansion(self.support_vectors_, self._kernel(self.gamma_), self.dual_coef_, self.intercept_)
+        return Expansion(
+            self.support_vectors_, self._kernel(self.kernel_, self.gamma_), self.dual_coef_, self.intercept_
+        )
 
     def _strips(self, count: int) -> list[slice]:
         if self.decoding_ == "path":  # each machine should see many queries at once
@@ -119,7 +122,8 @@ class OutputCodeSVC(CodedSVM):
     decoding : str
         "auto" is "hamming" for all pairs, "path" for a class tree, else "margin".
     C, kernel, gamma, degree, coef0, tol, class_weight
-        As in scikit-learn's `SVC`. The kernels are "rbf", "linear", "poly" and "precomputed".
+        As in scikit-learn's `SVC`. The kernels are "rbf", "linear", "poly", "precomputed" and
+        "laplacian", which is exp(−gamma·Manhattan distance).
     probability : bool or "coupling"
         True fits a softmax of the scores on held-out rows, and changes no prediction. "coupling" fits a
         sigmoid for each machine and couples them; predictions then follow those probabilities.
@@ -174,10 +178,12 @@ class OutputCodeSVC(CodedSVM):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Train the machines. Rows of one of `groups` stay in one fold when probabilities are fitted."""
-        data, C = self._training_set(X, y, sample_weight), check_number("C", self.C)
+        data, C = self._training_set(X, y, sample_weight, self.kernel), check_number("C", self.C)
         self._adopt(self._design(self.code, len(data.classes), data.centroids), self.decoding, data.codes)
-        gamma = resolve_gamma(self.gamma, data.space) if self.kernel in ("rbf", "poly") else 1.0
-        trainer = Trainer(data, self._kernel(gamma), self._code, C, reused=bool(self.probability))
+        gamma = resolve_gamma(self.gamma, data.space) if self.kernel not in WITHOUT_GAMMA else 1.0
+        trainer = Trainer(
+            data, self._kernel(self.kernel, gamma), self._code, C, reused=bool(self.probability)
+        )
         if self.probability:
             splits = stratified_folds(data.all_codes, _CALIBRATION_FOLDS, self.random_state, groups)
             self._calibrate(self._held_out(trainer, C, [data.sorted_split(split) for split in splits]))

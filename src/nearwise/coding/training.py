@@ -13,7 +13,7 @@ from nearwise.labels import Split, class_means, encode_labels, row_weights
 from nearwise.pairwise.cache import KernelRows
 from nearwise.pairwise.executor import run, strips
 from nearwise.pairwise.expansion import Weights
-from nearwise.pairwise.kernels import Kernel
+from nearwise.pairwise.kernels import KERNELS, Kernel
 from nearwise.pairwise.space import Space
 from nearwise.svm.solver import Labels, Solution, open_cache, solve
 from nearwise.types import Array, Data, Matrix
@@ -56,7 +56,9 @@ class Trainer:
 
     def __init__(self, data: TrainingSet, kernel: Kernel, code: Code, largest_C: float, reused: bool) -> None:
         self.data, self.kernel = data, kernel
-        self.source = KernelRows(data.space, data.rows, kernel, largest_C * data.weights.max())
+        self.source = KernelRows(
+            data.space.under(KERNELS[kernel.name]), data.rows, kernel, largest_C * data.weights.max()
+        )
         self.cache = open_cache(self.source, Labels(data.edges, code.distinct[0]), reused)
 
     def solve(

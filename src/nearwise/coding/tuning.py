@@ -11,16 +11,14 @@ from sklearn.model_selection import check_cv
 
 from nearwise.coding.code import Code
 from nearwise.coding.decoders import choose_decoder
-from nearwise.coding.svc import CodedSVM
+from nearwise.coding.svc import WITHOUT_GAMMA, CodedSVM
 from nearwise.coding.training import Trainer, TrainingSet
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice, check_count, check_number
 from nearwise.labels import Split, stratified_folds
-from nearwise.pairwise.kernels import resolve_gamma, spread
+from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma, spread
 from nearwise.softmax import fit_sharpness
 from nearwise.types import Array, Data
-
-_WIDTHS = (1 / 16, 1 / 4, 1, 4)  # the default gammas, over the mean squared distance from the centre
 
 
 @dataclass
@@ -44,10 +42,12 @@ class OutputCodeSVCCV(CodedSVM):
     ----------
     Cs : sequence of float
     gammas : sequence, or None
-        By default 1/16, 1/4, 1 and 4, divided by the mean squared distance from the data's centre.
+    widths : sequence of float
+        Without `gammas`, those are the widths over the mean squared distance from the data's centre, so the
+        grid follows the data's scale. For the Laplacian kernel, the square roots of both.
     cv : int, splitter or iterable of splits
         As in scikit-learn. A count of folds is shuffled only if `random_state` or `groups` is given.
-    code, decoding : as in `OutputCodeSVC`, or a list of names to choose among.
+    code, decoding, kernel : as in `OutputCodeSVC`, or a list of names to choose among.
     scoring : "accuracy" or "log_loss"
         What the choice rests on. Log loss is steadier on few rows; it also breaks ties in accuracy.
 
@@ -71,11 +71,12 @@ class OutputCodeSVCCV(CodedSVM):
         *,
         Cs: Sequence[float] = (1.0, 10.0, 100.0),
         gammas: Sequence[float | str] | None = None,
+        widths: Sequence[float] = (1 / 16, 1 / 4, 1.0, 4.0),
         cv: Any = 5,
         code: Data = "opc",
         decoding: str | Sequence[str] = "auto",
         scoring: str = "accuracy",
-        kernel: str = "rbf",
+        kernel: str | Sequence[str] = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
         tol: float = 1e-3,
@@ -85,14 +86,14 @@ class OutputCodeSVCCV(CodedSVM):
         beam: int = 1,
         random_state: Any = None,
     ) -> None:
-        self.Cs, self.gammas, self.cv, self.scoring = Cs, gammas, cv, scoring
+        self.Cs, self.gammas, self.widths, self.cv, self.scoring = Cs, gammas, widths, cv, scoring
         self.code, self.decoding, self.code_options, self.beam = code, decoding, code_options, beam
         self.kernel, self.degree, self.coef0, self.tol = kernel, degree, coef0, tol
         self.class_weight, self.probability, self.random_state = class_weight, probability, random_state
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Try the grid, then train on all rows. Rows of one of `groups` stay in one fold."""
-        data = self._training_set(X, y, sample_weight)
+        data = self._training_set(X, y, sample_weight, _listed("kernel", self.kernel)[0])
         trials, splits = self._search(data, groups)
         by_loss = self.scoring == "log_loss"
         best = min(trials, key=lambda t: (0 if by_loss else -round(np.mean(t.accuracies), 12), t.log_loss))
@@ -105,11 +106,14 @@ class OutputCodeSVCCV(CodedSVM):
             **{f"param_{name}": [trial.params[name] for trial in trials] for name in best.params},
             "mean_test_score": [float(np.mean(trial.accuracies)) for trial in trials],
             "std_test_score": [float(np.std(trial.accuracies)) for trial in trials],
+            "fold_scores": np.array([trial.accuracies for trial in trials]),
             "log_loss": [trial.log_loss for trial in trials],
         }
         self._adopt(best.code, best.params["decoding"], data.codes)
         self.sharpness_ = best.sharpness
-        trainer = Trainer(data, self._kernel(best.params["gamma"]), best.code, self.C_, reused=False)
+        trainer = Trainer(
+            data, self._kernel(best.params["kernel"], best.params["gamma"]), best.code, self.C_, reused=False
+        )
         if self.probability == "coupling":
             self._calibrate(self._held_out(trainer, self.C_, splits))
         self._train(trainer, self.C_)
@@ -125,12 +129,11 @@ class OutputCodeSVCCV(CodedSVM):
         splits = [(train, test) for train, test in splits if len(train) and len(test)]
         if not splits:
             raise InputError("Cross-validation needs at least one split with rows on both sides.")
-        data.space.keep_products()
         # A design that leaves classes out decides how a cache on demand is cut; the others can read any cut.
         finest = min(codes, key=lambda code: bool(code.matrix.all()))
         trials: list[Trial] = []
-        for gamma in self._gammas(data):
-            trainer = Trainer(data, self._kernel(gamma), finest, Cs[-1], reused=True)
+        for kernel in self._kernels(data):
+            trainer = Trainer(data, kernel, finest, Cs[-1], reused=True)
             for design, code in zip(designs, codes, strict=True):
                 trials += self._trials(
                     trainer, design if isinstance(design, str) else "custom", code, Cs, splits
@@ -138,12 +141,21 @@ class OutputCodeSVCCV(CodedSVM):
             del trainer  # the next kernel needs its memory
         return trials, splits
 
-    def _gammas(self, data: TrainingSet) -> list[float]:
-        if self.kernel not in ("rbf", "poly"):
-            return [1.0]
-        if self.gammas is None:
-            return [width / spread(data.space) for width in _WIDTHS]
-        return [resolve_gamma(gamma, data.space) for gamma in _listed("gammas", self.gammas)]
+    def _kernels(self, data: TrainingSet) -> Iterator[Kernel]:
+        names = _listed("kernel", self.kernel)
+        if "precomputed" in names and self.kernel != "precomputed":
+            raise InputError('"precomputed" cannot stand in a list of kernels.')
+        for name in names:
+            space = data.space.under(kernel_metric(name))
+            space.keep_products()
+            if name in WITHOUT_GAMMA:
+                gammas = [1.0]
+            elif self.gammas is None:
+                widths = [check_number("Each of widths", width) for width in _listed("widths", self.widths)]
+                gammas = [width ** (space.metric.p / 2) / spread(space) for width in widths]
+            else:
+                gammas = [resolve_gamma(gamma, space) for gamma in _listed("gammas", self.gammas)]
+            yield from (self._kernel(name, gamma) for gamma in gammas)
 
     def _splits(self, data: TrainingSet, groups: Data) -> list[Split]:
         cv, codes = self.cv, data.all_codes
@@ -171,7 +183,13 @@ class OutputCodeSVCCV(CodedSVM):
             folds.append([(np.mean(s.argmax(axis=1) == truth), s[sample], truth[sample]) for s in scores])
         for (C, decoding), results in zip(product(Cs, decoders), zip(*folds, strict=True), strict=True):
             accuracies, sampled, truths = zip(*results, strict=True)
-            params = {"C": C, "gamma": trainer.kernel.gamma, "code": name, "decoding": decoding}
+            params = {
+                "C": C,
+                "gamma": trainer.kernel.gamma,
+                "kernel": trainer.kernel.name,
+                "code": name,
+                "decoding": decoding,
+            }
             yield Trial(
                 params, code, list(accuracies), *fit_sharpness(np.vstack(sampled), np.concatenate(truths))
             )

@@ -143,6 +143,14 @@ class Diagnosis:
         classes = None if self.classes is None else self.classes.to_dict("records")
         return {"verdict": self.verdict, **plain, "classes": classes}
 
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Diagnosis":
+        values = {name: value for name, value in stored.items() if name not in ("verdict", "classes")}
+        arrays = {name: np.array(value, int) for name, value in values.items() if isinstance(value, list)}
+        return cls(
+            **values | arrays, classes=None if stored["classes"] is None else pd.DataFrame(stored["classes"])
+        )
+
     def __repr__(self) -> str:
         return f"{self.verdict}\n\n{self.measures.to_string(index=False, header=False)}"
 

@@ -90,7 +90,7 @@ def _rescaled(
 
     def search(space: Space, k: int, queries: Space | None, near: Array, far: Array, _: Array) -> Graph:
         def by_number(function: Callable) -> Callable:
-            return lambda distances, i, j: function(distances, near[i], far[j])
+            return lambda distances, i, j: function(distances, near[i], far[j]).reshape(distances.shape)
 
         keys, rows = neighbors(space, k, queries, Rescaling(by_number(key), bound and by_number(bound)))
         return finish(keys), rows
@@ -117,6 +117,8 @@ def _shared(weigh: Callable[[Array, Array], Array]) -> Callable[..., Graph]:
     """A search by the weighted share of common neighbours, as a distance between sparse rows of members."""
 
     def search(space: Space, k: int, queries: Space | None, near: Array, far: Array, labels: Array) -> Graph:
+        if far.min() < 0 or len(far) != len(space):  # they may come from a file
+            raise InputError("The neighbour lists do not fit the training rows.")
         weights, size = weigh(far, labels), far.shape[1]
 
         def members(lists: Array) -> Space:

@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from nearwise.errors import InputError, MissingExtraError
 from nearwise.io.arff import read_arff
@@ -23,7 +25,7 @@ from nearwise.io.parquet import read_parquet
 from nearwise.io.queries import table_queries
 from nearwise.io.source import Arrays, Request, Table
 from nearwise.io.svmlight import read_svmlight
-from nearwise.io.tables import table_dataset
+from nearwise.io.tables import table_dataset, typed_columns
 from nearwise.io.text import open_text
 
 BUILT_IN = ("digits", "wine", "iris", "breast-cancer")
@@ -76,6 +78,27 @@ def read_queries(
             yield from table_queries(source, request, layout)
         else:
             yield from arrays_queries(source, request, layout)
+
+
+def read_test_set(path: str | os.PathLike[str], layout: Layout, *, encoding: str | None = None) -> tuple:
+    """The rows and labels of a whole file, with the columns and types of the training rows."""
+    chunks = list(read_queries(path, layout, encoding=encoding))
+    if any(chunk.y is None for chunk in chunks):
+        raise InputError(f"Every row of the test set {path} needs a label.")
+    parts, y = [chunk.X for chunk in chunks], np.concatenate([np.asarray(chunk.y) for chunk in chunks])
+    if isinstance(parts[0], pd.DataFrame):
+        return pd.concat(parts, ignore_index=True), y
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else sparse.vstack(parts), y
+
+
+def read_cells(path: str | os.PathLike[str], *, encoding: str | None = None) -> pd.DataFrame:
+    """A table in which no column has a role: each is floats, or else text."""
+    request = Request(Path(path), None, encoding)
+    with _errors_of(request.path):
+        table = _open(request)
+        if not isinstance(table, Table) or not table.header:
+            raise InputError("it must be a table with a header.")
+        return typed_columns(table)
 
 
 def _read_by_content(request: Request) -> Table | Arrays:

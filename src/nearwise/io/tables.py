@@ -69,6 +69,19 @@ def table_dataset(table: Table, request: Request) -> Dataset:
     )
 
 
+def typed_columns(table: Table) -> pd.DataFrame:
+    (frame,) = filled_frames(table, (), None)
+    _refuse_totals(frame, table)
+    columns = {
+        name: cells.to_numbers(frame[j], name, table.decimal, table.place).astype(float)
+        if _holds_numbers(frame[j])
+        else id_series(frame, table, j).to_numpy()
+        for j, name in enumerate(table.names)
+        if j not in table.blank
+    }
+    return pd.DataFrame(columns)
+
+
 def filled_frames(table: Table, verbatim: Collection[int], n_rows: int | None) -> Iterator[pd.DataFrame]:
     """The table's frames without their blank rows."""
     found = False

@@ -40,7 +40,7 @@ class KernelRows:
                 rows, np.float64 if len(rows) ** 2 * space.shape[1] < _SMALL else np.float32
             )
             self.diagonal = kernel.diagonal(space.frame, self.block)
-            reach = kernel.gamma * self.block.norms.max() / space.frame.unit**2 * (kernel.name == "rbf")
+            reach = kernel.reach(space.frame, self.block)
         largest = float(np.abs(self.diagonal).max())
         if not largest < 1e100:
             raise InputError("The kernel's values overflow. Scale the features, or lower gamma or degree.")

@@ -5,10 +5,12 @@ compiled functions of their own file.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
 import numba
+from numba.core import event
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
@@ -26,3 +28,18 @@ compiled_sum = partial(compiled, fastmath={"reassoc", "nsz"})
 compiled_finite = partial(compiled, fastmath={"reassoc", "nsz", "nnan", "ninf", "contract"})
 # A helper of other compiled functions: without a Python entry point it compiles faster.
 helper = partial(numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def on_first_compilation(action: Callable[[], None]) -> AbstractContextManager:
+    """Within the context, call `action` when the first loop that is not in the cache starts to compile."""
+    pending = [action]
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())

@@ -10,7 +10,7 @@ from scipy import sparse
 from nearwise.errors import InputError
 from nearwise.pairwise.compiled import compiled_finite
 from nearwise.pairwise.executor import run, spans
-from nearwise.pairwise.kernels import Kernel
+from nearwise.pairwise.kernels import KERNELS, Kernel
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tiles import TILE, Block
 from nearwise.types import Array, Matrix
@@ -30,7 +30,11 @@ class Weights:
             values = matrix.toarray() if sparse.issparse(matrix) else matrix
         else:
             matrix = sparse.csr_array(matrix)
-            self.starts, self.columns, values = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data
+            self.starts, self.columns, values = (
+                matrix.indptr.astype(np.int64),
+                matrix.indices.astype(np.int64),
+                matrix.data,
+            )
         self.values = {8: np.array(values, np.float64)}
 
     def __matmul__(self, strip: Array) -> Array:
@@ -65,7 +69,7 @@ class Similarities:
     """Kernel values against fixed centres. With a precomputed kernel, the centres are column numbers."""
 
     def __init__(self, centres: Matrix, kernel: Kernel) -> None:
-        self.space = Space(centres)
+        self.space = Space(centres, KERNELS[kernel.name])
         self.kernel = Kernel("poly", 1.0, 1, 0.0) if kernel.name == "linear" else kernel
 
     def centres(self, dtype: Any = np.float64) -> Block:
@@ -81,7 +85,9 @@ class Similarities:
     def of_block(self, b: Block) -> Array:
         space, dtype = self.space, b.values.dtype.type
         out, size = np.empty((len(space), len(b)), dtype), TILE * max(1, 256 // len(b))
-        for a, span in space.remember((dtype, size), lambda: [(self.centres(dtype)[s], s) for s in spans(len(space), size)]):
+        for a, span in space.remember(
+            (dtype, size), lambda: [(self.centres(dtype)[s], s) for s in spans(len(space), size)]
+        ):
             self.kernel.finish(space.frame, a, b, space.frame.product(a, b, out[span]))
         return out
 
@@ -118,10 +124,10 @@ class Expansion(Similarities):
 
         `doubt(outputs, errors)` is how far each score could move if each function erred by that much.
         """
-        if queries.shape[0] < _FEW or self.kernel.name != "rbf":
+        if queries.shape[0] < _FEW or not self.kernel.decays:
             return score(self(queries)).argmax(axis=0)
         b = self.space.foreign_block(queries)
-        reach = self.kernel.gamma * (b.norms.max() + self.centres(np.float32).norms.max()) / self.space.frame.unit**2
+        reach = sum(self.kernel.reach(self.space.frame, block) for block in (b, self.centres(np.float32)))
         if not 1e-6 < reach < 1e3:
             return score(self(queries)).argmax(axis=0)
         outputs = self.weights @ self.of_block(b)
@@ -151,7 +157,9 @@ class Expansion(Similarities):
             a, pairs = centres[weights.indices[own]], order[edges[function] : edges[function + 1]]
             for cut in spans(len(pairs), max(64, 2**17 // max(len(a), 1))):
                 b = asked[numbers[pairs[cut]]]
-                outputs[pairs[cut]] += weights.data[own] @ self.kernel.finish(frame, a, b, frame.product(a, b))
+                outputs[pairs[cut]] += weights.data[own] @ self.kernel.finish(
+                    frame, a, b, frame.product(a, b)
+                )
 
         run(answer, np.flatnonzero(np.diff(edges)).tolist())
         return outputs

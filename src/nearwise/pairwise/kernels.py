@@ -9,30 +9,41 @@ from scipy import sparse
 
 from nearwise.errors import InputError
 from nearwise.pairwise.executor import spans
-from nearwise.pairwise.metrics import EUCLIDEAN, Metric
+from nearwise.pairwise.metrics import EUCLIDEAN, MANHATTAN, Metric
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tiles import Block, Frame, affine
 from nearwise.types import Array
 
-KERNELS = ("rbf", "linear", "poly", "precomputed")
+KERNELS = {
+    "rbf": EUCLIDEAN, "laplacian": MANHATTAN, "linear": EUCLIDEAN, "poly": EUCLIDEAN,
+    "precomputed": Metric("precomputed"),
+}  # fmt: skip
 _LEAST_EXPONENT = -60.0  # lower values would end as denormal numbers, which are slow
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """exp(−gamma·d²), x·z, (gamma·x·z + coef0)^degree, or values that the user computed."""
+    """exp(−gamma·d²), exp(−gamma·Manhattan distance), x·z, (gamma·x·z + coef0)^degree, or values that the user computed."""
 
     name: str = "rbf"
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
 
+    @property
+    def decays(self) -> bool:
+        return self.name in ("rbf", "laplacian")
+
+    def reach(self, frame: Frame, block: Block) -> float:
+        """The largest term in an exponent, to which its rounding error is proportional."""
+        return float(self.gamma * block.sizes.max() / frame.key_unit) if self.decays else 0.0
+
     def finish(self, frame: Frame, a: Block, b: Block, tile: Array, out: Array | None = None) -> Array:
         """Turn a tile of products into kernel values. The tile is overwritten."""
         out = tile if out is None else out
-        gamma = (1.0 if self.name == "linear" else self.gamma) / frame.unit**2
+        gamma = (1.0 if self.name == "linear" else self.gamma) / frame.key_unit
         terms = [self._terms(frame, block, gamma).astype(tile.dtype) for block in (a, b)]
-        if self.name == "rbf":
+        if self.decays:
             affine(tile, 2 * gamma, *terms, _LEAST_EXPONENT, 0.0)
             return np.exp(tile, out=out)
         largest = float(np.finfo(tile.dtype).max)
@@ -40,14 +51,14 @@ class Kernel:
         return np.power(tile, self.degree if self.name == "poly" else 1, out=out)
 
     def _terms(self, frame: Frame, block: Block, gamma: float) -> Array:
-        if self.name == "rbf":
+        if self.decays:
             return -gamma * block.norms
         if self.name == "linear":  # taken about the frame's origin, which only moves the intercept
             return np.zeros(len(block))
         return gamma * _origin_terms(frame, block) + self.coef0 / 2
 
     def diagonal(self, frame: Frame, block: Block) -> Array:
-        if self.name == "rbf":
+        if self.decays:
             return np.ones(len(block))
         if self.name == "linear":
             return block.norms / frame.unit**2
@@ -65,9 +76,9 @@ def _origin_terms(frame: Frame, block: Block) -> Array:
 
 
 def kernel_metric(name: str) -> Metric:
-    if name not in KERNELS:
+    if not isinstance(name, str) or name not in KERNELS:
         raise InputError(f"Unknown kernel {name!r}. Choose {', '.join(KERNELS)}.")
-    return Metric("precomputed") if name == "precomputed" else EUCLIDEAN
+    return KERNELS[name]
 
 
 def resolve_gamma(gamma: float | str, space: Space) -> float:
@@ -76,6 +87,8 @@ def resolve_gamma(gamma: float | str, space: Space) -> float:
         return float(gamma)
     if gamma == "auto":
         return 1 / space.shape[1]
+    if gamma == "scale" and space.metric == MANHATTAN:
+        return 1 / spread(space)
     if gamma == "scale":
         means, variances = column_moments(space)
         total = variances.sum() + len(means) * means.var()
@@ -84,8 +97,8 @@ def resolve_gamma(gamma: float | str, space: Space) -> float:
 
 
 def spread(space: Space) -> float:
-    """The mean squared distance from the centre: the natural scale of an RBF kernel, whatever the offsets."""
-    return float(column_moments(space)[1].sum()) or 1.0
+    """The natural scale of a kernel: the features' summed variances, or for Manhattan their deviations."""
+    return float(np.sum(column_moments(space)[1] ** (space.metric.p / 2))) or 1.0
 
 
 def column_moments(space: Space) -> tuple[Array, Array]:

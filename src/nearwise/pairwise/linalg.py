@@ -12,7 +12,10 @@ def multiply(A: Array, B: Array) -> Array:
     if len(A) >= B.shape[1]:
         run(lambda cut: np.matmul(A[cut], B, out=out[cut]), spans(len(A), _piece(len(A), B.size)))
     else:
-        run(lambda cut: np.matmul(A, B[:, cut], out=out[:, cut]), spans(B.shape[1], _piece(B.shape[1], A.size)))
+        run(
+            lambda cut: np.matmul(A, B[:, cut], out=out[:, cut]),
+            spans(B.shape[1], _piece(B.shape[1], A.size)),
+        )
     return out
 
 

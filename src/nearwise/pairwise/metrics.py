@@ -48,13 +48,14 @@ class Metric:
         return np.sqrt(key) if self == EUCLIDEAN else key
 
 
-EUCLIDEAN = Metric()
+EUCLIDEAN, MANHATTAN = Metric(), Metric(p=1.0)
 
 
 def pair_keys(metric: Metric, A: Matrix, B: Matrix, rows: Array, columns: Array) -> Array:
     """The exact key of each pair `A[rows[t]]`, `B[columns[t]]`."""
     if metric.kind == "precomputed":
         return A[rows, columns].astype(np.float64)
+    check_width(A, B.shape[1])
     out = np.empty(len(rows))
     rows, columns = rows.astype(np.int64, copy=False), columns.astype(np.int64, copy=False)
     cosine = metric.kind == "cosine"
@@ -64,6 +65,12 @@ def pair_keys(metric: Metric, A: Matrix, B: Matrix, rows: Array, columns: Array)
         (A, rows), (B, columns) = readable(A, rows), readable(B, columns)
         _dense_keys(A, B, rows, columns, metric.p, cosine, out)
     return out
+
+
+def check_width(X: Matrix, width: int) -> None:
+    """Compiled loops trust shapes, and a model's arrays may come from a file."""
+    if X.shape[1] != width:
+        raise InputError(f"The queries have {X.shape[1]} features, but the training rows have {width}.")
 
 
 def readable(X: Array, rows: Array) -> tuple[Array, Array]:

@@ -3,12 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from nearwise.pairwise.metrics import Metric
+from nearwise.pairwise.metrics import MANHATTAN
 from nearwise.pairwise.neighbors import Graph, Rescaling, neighbors
 from nearwise.pairwise.space import Space
 from nearwise.types import Array, Matrix
-
-MANHATTAN = Metric(p=1.0)
 
 
 class MixedDistance:
@@ -22,7 +20,9 @@ class MixedDistance:
     def space(self, X: Matrix) -> Space:
         if not sparse.issparse(X):
             return Space((X - self.origin) * self.scale, MANHATTAN)
-        moved = sparse.csr_array(X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None]))
+        moved = sparse.csr_array(
+            X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None])
+        )
         moved.sort_indices()
         moved.data *= self.scale[moved.indices]
         return Space(moved, MANHATTAN)

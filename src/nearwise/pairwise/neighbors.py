@@ -59,9 +59,6 @@ def kneighbors(
     ([1.0, 1.0, 4.0], [1, 0, 1])
     """
     space = check_rows(X, Metric.named(metric, p), approximate)
-    most = len(space) - (queries is None)
-    if not isinstance(k, Integral) or not 1 <= k <= most:
-        raise InputError(f"k must be a whole number from 1 to {most}, the count of other rows, not {k!r}.")
     return neighbors(space, k, None if queries is None else check_queries(queries, space))
 
 
@@ -87,10 +84,14 @@ class Search:
         self.space, self.k, self.rescaling, self.own = space, k, rescaling, queries is None
         self.queries: Matrix = space.X if queries is None else queries.X
         self.others = len(space) - self.own
+        if not isinstance(k, Integral) or not 1 <= k <= self.others:
+            raise InputError(
+                f"k must be a whole number from 1 to {self.others}, the count of other rows, not {k!r}."
+            )
         loose = rescaling is not None and rescaling.bound is not None
         self.width = min(3 * k + 8 if loose else k + 4 + k // 4, self.others)
         self.plain = space.metric.tiled and rescaling is None
-        self.unit = space.frame.unit**space.metric.p if space.metric.tiled else 1.0
+        self.unit = space.frame.key_unit if space.metric.tiled else 1.0
 
     def graph(self) -> Graph:
         space, count = self.space, self.queries.shape[0]

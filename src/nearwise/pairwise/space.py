@@ -43,6 +43,10 @@ class Space:
             self.memo[key] = compute()
         return self.memo[key]
 
+    def under(self, metric: Metric) -> "Space":
+        """The same rows under another metric."""
+        return self if metric == self.metric else self.remember(metric, lambda: Space(self.X, metric))
+
     def subset(self, rows: Array) -> "Space":
         X = self.X[np.ix_(rows, rows)] if self.metric.kind == "precomputed" else self.X[rows]
         return Space(X, self.metric, self.approximate)
@@ -123,7 +127,7 @@ class Space:
             rows, columns = np.divmod(
                 np.flatnonzero(tile < 1e-6 * (a.sizes[:, None] + b.sizes.max())), len(b)
             )
-            tile /= self.frame.unit**self.metric.p
+            tile /= self.frame.key_unit
             tile[rows, columns] = pair_keys(self.metric, queries, self.X, rows, columns + span.start)
             keys[:, span] = tile
         return keys
@@ -131,7 +135,9 @@ class Space:
     def map_distances(self, function: Callable[[Array, slice], Array], queries: Matrix) -> Array:
         """Stack `function(distances, strip)` over strips of queries, with each strip's distances to all rows."""
         cuts = strips(queries.shape[0], len(self))
-        return np.concatenate(run(lambda cut: function(self.metric.distance(self.keys(queries[cut])), cut), cuts))
+        return np.concatenate(
+            run(lambda cut: function(self.metric.distance(self.keys(queries[cut])), cut), cuts)
+        )
 
 
 def indices(rows: slice | Array) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from nearwise.pairwise.compiled import compiled, compiled_finite, compiled_sum
-from nearwise.pairwise.metrics import Metric, parts, readable
+from nearwise.pairwise.metrics import Metric, check_width, parts, readable
 from nearwise.pairwise.settings import settings
 from nearwise.types import Array, Matrix
 
@@ -56,9 +56,11 @@ class Frame:
             sample -= self.origin
         reach = float(np.abs(sample).max(initial=0)) if metric.kind != "cosine" else 0.0
         self.unit = 1.0 if reach == 0 or 1e-4 < reach < 1e4 else 2.0 ** -np.round(np.log2(reach))
+        self.key_unit, self.width = self.unit ** min(metric.p, 2), X.shape[1]
 
     def block(self, X: Matrix, rows: Array, dtype: Any = np.float32) -> Block:
         """Move the given rows of `X` into this frame."""
+        check_width(X, self.width)
         cosine, manhattan = self.metric.kind == "cosine", self.metric.p == 1
         if self.origin is None:
             return self._sparse_block(X[rows], dtype, cosine, manhattan)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearwise.errors import InputError
 from nearwise.pairwise.executor import spans
-from nearwise.pairwise.metrics import EUCLIDEAN, Metric
+from nearwise.pairwise.metrics import EUCLIDEAN, Metric, check_width
 from nearwise.pairwise.space import Space
 from nearwise.types import Data, Matrix
 
@@ -50,8 +50,7 @@ def check_queries(X: Data, fitted: Any) -> Space:
         if not short and not isinstance(X, Space):
             X = validate_data(fitted, X, reset=False, accept_sparse="csr", ensure_all_finite=False)
     queries = X if isinstance(X, Space) else Space(as_matrix(X))
-    if queries.shape[1] != width:
-        raise InputError(f"The queries have {queries.shape[1]} features, but the training rows have {width}.")
+    check_width(queries, width)
     return queries
 
 

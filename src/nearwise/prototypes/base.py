@@ -41,7 +41,7 @@ class Resampler:
         return rows, self.prototype_labels_
 
 
-def take_rows(X: Data, rows: Array) -> Data:
+def take_rows(X: Data, rows: Array | slice) -> Data:
     if hasattr(X, "iloc"):
         return X.iloc[rows]
     return X.tocsr()[rows] if sparse.issparse(X) else np.asanyarray(X, object if _is_mixed(X) else None)[rows]
@@ -81,6 +81,9 @@ class PrototypeVote(Resampler, Classifier):
     def explain(self, X: Data) -> Any:
         """A DataFrame with a line for each query and voting prototype, and its share of the winning vote."""
         distances, rows = self._voters(X)
-        answers, labels = self.classes_[self._shares(distances, rows).argmax(axis=1)], self.prototype_labels_[rows]
+        answers, labels = (
+            self.classes_[self._shares(distances, rows).argmax(axis=1)],
+            self.prototype_labels_[rows],
+        )
         shares = (labels == answers[:, None]) / rows.shape[1]
         return explanation(answers, prototype=rows, label=labels, distance=distances, contribution=shares)

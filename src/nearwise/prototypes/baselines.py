@@ -33,7 +33,11 @@ class Selection(PrototypeVote):
         space = check_rows(X, estimator=self)
         classes, labels = encode_labels(y, len(space))
         self.sample_indices_ = rows = np.sort(self._select(space, labels, len(classes)))
-        self.prototypes_, self.prototype_labels_, self.classes_ = space.X[rows], classes[labels[rows]], classes
+        self.prototypes_, self.prototype_labels_, self.classes_ = (
+            space.X[rows],
+            classes[labels[rows]],
+            classes,
+        )
         return self
 
     @cached_property

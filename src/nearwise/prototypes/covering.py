@@ -42,7 +42,10 @@ def covers(space: Space, parts: list[Array], radii: Array, starters: Array, medo
     level, seeds, members, centres = zip(*by_part, strict=True)
     level, seeds, centres = (np.concatenate(column) for column in (level, seeds, centres))
     members, order = sparse.vstack(members, format="csr"), np.lexsort((seeds, level))
-    return [Cover(members[chosen], centres[chosen]) for chosen in np.split(order, np.cumsum(np.bincount(level))[:-1])]
+    return [
+        Cover(members[chosen], centres[chosen])
+        for chosen in np.split(order, np.cumsum(np.bincount(level))[:-1])
+    ]
 
 
 def _cover_part(space: Space, rows: Array, radii: Array, starters: Array, medoids: bool) -> tuple:
@@ -72,5 +75,8 @@ def _medoids(part: Space, members: sparse.csr_array) -> Array:
         touched = np.flatnonzero(np.diff(inside.indptr))
         sums = np.where(inside[touched].toarray(), np.round(members[touched] @ distances.T, 9), np.inf)
         better = sums.min(axis=1) < least[touched]
-        least[touched[better]], best[touched[better]] = sums.min(axis=1)[better], cut.start + sums.argmin(axis=1)[better]
+        least[touched[better]], best[touched[better]] = (
+            sums.min(axis=1)[better],
+            cut.start + sums.argmin(axis=1)[better],
+        )
     return best

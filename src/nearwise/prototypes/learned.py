@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.estimator import check_choice, check_count, explanation
@@ -21,6 +22,7 @@ from nearwise.types import Array, Data, Matrix
 
 MOST_PROTOTYPES = 4000  # the read-out costs prototypes² for each row
 _PLACING_ROWS = 10_000
+_STRETCHING_ROWS = 1000  # with fewer, learnt feature scales fit noise
 
 
 class HubPrototypeClassifier(Resampler, ScoringClassifier):
@@ -45,6 +47,7 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
     ----------
     prototypes_, prototype_labels_, and `sample_indices_` with "select".
     gamma_, coef_, intercept_ : the scores are `coef_ @ exp(-gamma_ * squared distances) + intercept_`.
+    feature_scales_ : what each feature is multiplied by before distances are taken; None if all are 1.
 
     Examples
     --------
@@ -66,48 +69,54 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
         space, rng = check_rows(X, estimator=self), generator(self.random_state)
         classes, labels = encode_labels(y, len(space))
         budget = min(budget_count(self.budget, len(space), len(classes)), max(MOST_PROTOTYPES, len(classes)))
-        tuning = self._tune(space, labels, rng)
+        tuning = tune(space, labels, spread(space), rng)
         rows = _sample(labels, budget, space.shape[1], rng)
         points, back = coordinates(space.X[rows])
+        self.feature_scales_: Array | None = None
         if self.mode == "select":
             chosen, readout = choose(points, labels[rows], budget, tuning, rng)
             order = np.argsort(rows[chosen])
-            self.sample_indices_, readout = rows[chosen][order], readout._replace(weights=readout.weights[:, order])
+            self.sample_indices_, readout = (
+                rows[chosen][order],
+                readout._replace(weights=readout.weights[:, order]),
+            )
             self.prototypes_, own = space.X[self.sample_indices_], labels[self.sample_indices_]
         else:
-            centres, own = self._seed(points, labels[rows], budget, rng)
-            centres, readout = move(points, labels[rows], centres, tuning, spread(space))
-            self.prototypes_ = back(centres)
+            centres, own = class_centres(points, labels[rows], budget, rng)
+            stretch = len(rows) >= max(_STRETCHING_ROWS, 3 * space.shape[1]) and not sparse.issparse(space.X)
+            centres, scales, readout = move(points, labels[rows], centres, tuning, spread(space), stretch)
+            self.prototypes_, self.feature_scales_ = back(centres), scales if stretch else None
         self.coef_, self.intercept_ = self._read_out(space, labels, tuning, readout, len(rows))
         self.gamma_, self.sharpness_ = tuning.gamma, tuning.sharpness
         self.prototype_labels_, self.classes_ = classes[own], classes
         return self
 
-    def _tune(self, space: Space, labels: Array, rng: np.random.Generator) -> Tuning:
-        return tune(space, labels, spread(space), rng)
-
-    def _seed(self, points: Array, labels: Array, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        return class_centres(points, labels, budget, rng)
-
     def _read_out(self, space: Space, labels: Array, tuning: Tuning, draft: Readout, batch: int) -> Readout:
-        moments = Moments()
+        moments, centres = Moments(), self._stretched(self.prototypes_)
         for cut in spans(len(space), batch):
-            near = similarities(self.prototypes_, tuning.gamma, space.X[cut])
+            near = similarities(centres, tuning.gamma, self._stretched(space.X[cut]))
             moments.add(near, targets_for(labels[cut], len(draft.intercepts), draft.scores(near)))
-        return moments.solve(similarities(self.prototypes_, tuning.gamma, self.prototypes_), tuning.ridge)
+        return moments.solve(similarities(centres, tuning.gamma, centres), tuning.ridge)
+
+    def _stretched(self, rows: Matrix) -> Matrix:
+        if self.feature_scales_ is None:
+            return rows
+        return (rows.toarray() if sparse.issparse(rows) else rows) * self.feature_scales_
 
     @cached_property
     def _expansion(self) -> Expansion:
-        return Expansion(self.prototypes_, Kernel("rbf", self.gamma_), self.coef_, self.intercept_)
+        return Expansion(
+            self._stretched(self.prototypes_), Kernel("rbf", self.gamma_), self.coef_, self.intercept_
+        )
 
     def _strips(self, count: int) -> list[slice]:
         return strips(count, self._expansion.width)
 
     def _scores(self, queries: Matrix) -> Array:
-        return self._expansion(queries)
+        return self._expansion(self._stretched(queries))
 
     def _winners(self, queries: Matrix) -> Array:
-        return self._expansion.winners(queries, np.asarray, lambda _, errors: errors)
+        return self._expansion.winners(self._stretched(queries), np.asarray, lambda _, errors: errors)
 
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: that class's score."""
@@ -122,20 +131,31 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
 
         def weigh(queries: Matrix) -> Array:
             first, second = np.argsort(-self._scores(queries), axis=0, kind="stable")[:2]
+            queries = self._stretched(queries)
             parts = (self.coef_[first] - self.coef_[second]) * self._expansion.of(queries).T
             best = np.argsort(-parts, axis=1, kind="stable")[:, :top]
             distances = self._expansion.space.distances_to(queries, best)
-            return np.stack(np.broadcast_arrays(first[:, None], best, distances, np.take_along_axis(parts, best, 1)), 2)
+            return np.stack(
+                np.broadcast_arrays(first[:, None], best, distances, np.take_along_axis(parts, best, 1)), 2
+            )
 
         answers, best, distances, parts = np.moveaxis(self._by_strip(weigh, X), 2, 0)
         answers, best = self.classes_[answers[:, 0].astype(int)], best.astype(int)
-        return explanation(answers, prototype=best, label=self.prototype_labels_[best], distance=distances, contribution=parts)
+        return explanation(
+            answers,
+            prototype=best,
+            label=self.prototype_labels_[best],
+            distance=distances,
+            contribution=parts,
+        )
 
 
 def _sample(labels: Array, budget: int, n_features: int, rng: np.random.Generator) -> Array:
     """The rows that place the prototypes: every class, and as many others as the work and memory allow."""
     count = max(_PLACING_ROWS // (1 + (n_features > _PLACING_ROWS // 2)), 5 * budget)
-    count = max(2 * budget, min(count, settings().memory // (24 * max(budget + labels.max(), min(n_features, count)))))
+    count = max(
+        2 * budget, min(count, settings().memory // (24 * max(budget + labels.max(), min(n_features, count))))
+    )
     order = rng.permutation(len(labels))
     priority = np.ones(len(labels), bool)
     priority[np.unique(labels[order], return_index=True)[1]] = False

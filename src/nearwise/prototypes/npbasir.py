@@ -97,7 +97,9 @@ class NPBasirClassifier(PrototypeVote):
         check_count("n_neighbors", self.n_neighbors)
         radius = None
         if self.threshold != "auto":
-            radius = 1 - check_number("threshold", self.threshold, 'from 0 to 1, or "auto"', lambda v: 0 <= v <= 1)
+            radius = 1 - check_number(
+                "threshold", self.threshold, 'from 0 to 1, or "auto"', lambda v: 0 <= v <= 1
+            )
         table = check_table(self, X.X if isinstance(X, Space) else X, reset=True)
         self.categories_ = learn_categories(table)
         numbers = to_numbers(table, self.categories_)
@@ -111,8 +113,16 @@ class NPBasirClassifier(PrototypeVote):
         if radius is not None:
             (made,) = builder.build(np.array([radius]))
         else:
-            made = builder.best() if self.budget is None else builder.within(budget_count(self.budget, len(labels), len(classes)))
-        self.threshold_, self.vectors_, self.prototype_labels_ = 1 - made.radius, made.vectors, classes[made.labels]
+            made = (
+                builder.best()
+                if self.budget is None
+                else builder.within(budget_count(self.budget, len(labels), len(classes)))
+            )
+        self.threshold_, self.vectors_, self.prototype_labels_ = (
+            1 - made.radius,
+            made.vectors,
+            classes[made.labels],
+        )
         if self.mode == "select":
             self.sample_indices_ = rows[made.members.indices]
         self.classes_ = classes
@@ -124,7 +134,9 @@ class NPBasirClassifier(PrototypeVote):
         check_choice("weights", self.weights, ("uniform", "swarm"))
         if self.weights == "uniform":
             return check_weights(None, self.n_features_in_)
-        unit_rows = MixedDistance(self.ranges_[0], self.ranges_[1], np.ones(numbers.shape[1])).space(numbers).X
+        unit_rows = (
+            MixedDistance(self.ranges_[0], self.ranges_[1], np.ones(numbers.shape[1])).space(numbers).X
+        )
         shares = column_shares(self.categories_, self.n_features_in_)
         return swarm_weights(unit_rows, labels, shares, radius, generator(self.random_state))
 
@@ -158,7 +170,9 @@ class NPBasirClassifier(PrototypeVote):
 
     def _nearest(self, X: Data, k: int) -> Graph:
         check_is_fitted(self)
-        numbers = to_numbers(check_table(self, X.X if isinstance(X, Space) else X, reset=False), self.categories_)
+        numbers = to_numbers(
+            check_table(self, X.X if isinstance(X, Space) else X, reset=False), self.categories_
+        )
         return self._distance.nearest(self._space, k, as_matrix(fill_gaps(numbers, self.ranges_[2])))
 
 
@@ -179,7 +193,11 @@ class Builder:
 
     def best(self) -> Prototypes:
         radii, count = candidate_radii(self.space, self.parts), len(self.labels)
-        small = [pair for pair in zip(radii, self._covers(radii), strict=True) if len(pair[1].medoids) <= max(count / 2, len(self.classes))]
+        small = [
+            pair
+            for pair in zip(radii, self._covers(radii), strict=True)
+            if len(pair[1].medoids) <= max(count / 2, len(self.classes))
+        ]
 
         def merit(pair: tuple[float, Cover]) -> float:
             made = self._emit(*pair)
@@ -197,14 +215,20 @@ class Builder:
 
     def _emit(self, radius: float, cover: Cover) -> Prototypes:
         members, labels = self._labelled(cover)
-        if len(missing := np.setdiff1d(self.labels, labels)):  # an outvoted class gets one prototype of its own
+        if len(
+            missing := np.setdiff1d(self.labels, labels)
+        ):  # an outvoted class gets one prototype of its own
             parts = [self.classes[k] for k in missing]
             more = self._labelled(covers(self.space, parts, np.ones(1), self.starters, self.selecting)[0])
             members, labels = sparse.vstack([members, more[0]], format="csr"), np.r_[labels, more[1]]
         vectors = self.numbers[members.indices] if self.selecting else self._means(members)
         if sparse.issparse(vectors):
             vectors.sort_indices()
-        prints = vectors @ np.cos(np.arange(vectors.shape[1]) + 0.5) if sparse.issparse(vectors) else np.einsum("ij,j->i", vectors, np.cos(np.arange(vectors.shape[1]) + 0.5))
+        prints = (
+            vectors @ np.cos(np.arange(vectors.shape[1]) + 0.5)
+            if sparse.issparse(vectors)
+            else np.einsum("ij,j->i", vectors, np.cos(np.arange(vectors.shape[1]) + 0.5))
+        )
         firsts = np.sort(np.unique(prints + 1j * labels, return_index=True)[1])  # no prototype twice
         return Prototypes(float(radius), vectors[firsts], labels[firsts], members[firsts])
 

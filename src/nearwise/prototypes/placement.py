@@ -15,6 +15,7 @@ from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for
 from nearwise.types import Array, Matrix
 
 _PACE = 0.05  # the first step, as a share of the data's radius
+_STRETCH = 0.12  # the most that a feature's scale changes in one step
 _MOST_STEPS, _LEAST_STEPS, _WORK = 30, 3, 2e11  # large sets take fewer steps: they also gain less from them
 _FILL = 10  # a sparse prototype may hold this many times the entries of a mean row
 
@@ -23,7 +24,10 @@ def similarities(centres: Matrix, gamma: float, rows: Matrix) -> Array:
     """Centres x rows."""
     kernel, out = Similarities(centres, Kernel("rbf", gamma)), np.empty((centres.shape[0], rows.shape[0]))
     kernel.centres()
-    run(lambda cut: np.copyto(out[:, cut], kernel.of(rows[cut])), strips(rows.shape[0], len(out), max(256, 2**17 // len(out))))
+    run(
+        lambda cut: np.copyto(out[:, cut], kernel.of(rows[cut])),
+        strips(rows.shape[0], len(out), max(256, 2**17 // len(out))),
+    )
     return out
 
 
@@ -47,7 +51,10 @@ def coordinates(X: Matrix) -> tuple[Array, Callable[[Array], Matrix]]:
         if not sparse.issparse(X):
             return origin + (centres if mix is None else multiply(centres, X))
         size = _FILL * X.nnz // X.shape[0] + 1
-        parts = run(lambda cut: _thinned(centres[cut] if mix is None else centres[cut] @ X, size), strips(len(centres), len(used), 32))
+        parts = run(
+            lambda cut: _thinned(centres[cut] if mix is None else centres[cut] @ X, size),
+            strips(len(centres), len(used), 32),
+        )
         thin = sparse.vstack(parts, format="csr")
         return sparse.csr_array((thin.data, used[thin.indices], thin.indptr), (len(centres), width))
 
@@ -71,7 +78,9 @@ def class_centres(points: Array, labels: Array, budget: int, rng: np.random.Gene
     counts = shares_of(budget, np.bincount(labels))
     classes = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
     tasks = zip(classes, counts, rng.spawn(len(counts)), strict=True)
-    return np.vstack(run(lambda task: _centres(points[task[0]], *task[1:]), tasks)), np.repeat(np.arange(len(counts)), counts)
+    return np.vstack(run(lambda task: _centres(points[task[0]], *task[1:]), tasks)), np.repeat(
+        np.arange(len(counts)), counts
+    )
 
 
 def _centres(points: Array, count: int, rng: np.random.Generator) -> Array:
@@ -95,34 +104,56 @@ def _centres(points: Array, count: int, rng: np.random.Generator) -> Array:
     return centres + mean
 
 
-def move(points: Array, labels: Array, centres: Array, tuning: Tuning, spread: float) -> tuple[Array, Readout]:
-    """Lower the ridge loss by moving the centres, with the read-out solved exactly at each step.
+def move(
+    points: Array, labels: Array, centres: Array, tuning: Tuning, spread: float, stretch: bool
+) -> tuple[Array, Array, Readout]:
+    """Lower the ridge loss by moving the centres and, with `stretch`, by rescaling the features.
 
-    Each centre's step has a set length (Adam, with one scale for each centre), so no data can make it diverge.
+    The read-out is solved exactly at each step. Each step has a set length (Adam, with one scale for each
+    centre), so no data can make it diverge. Returns the centres in the points' units, the scales, the read-out.
     """
     gamma, ridge, n_classes = tuning.gamma, tuning.ridge, labels.max() + 1
     work = len(points) * len(centres) * (len(centres) / 2 + 2 * points.shape[1] + 3 * n_classes)
     steps = int(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS))
     pace = _PACE * np.sqrt(spread / max(gamma * spread, 1) * _MOST_STEPS / steps)
-    targets, drift, vigour = targets_for(labels, n_classes), np.zeros_like(centres), np.zeros((len(centres), 1))
+    targets, drift, vigour = (
+        targets_for(labels, n_classes),
+        np.zeros_like(centres),
+        np.zeros((len(centres), 1)),
+    )
+    scales, trend = np.ones(points.shape[1]), np.zeros(points.shape[1])
     for step in range(steps + 1):
         near, among = similarities(centres, gamma, points), similarities(centres, gamma, centres)
         readout = Moments().add(near, targets).solve(among, ridge)
         if step == steps:
             break
-        scores, weights = readout.scores(near), readout.weights
+        scores, weights, left = readout.scores(near), readout.weights, 1 - step / steps
+        # From here on, each entry is how hard the loss pushes that pair apart.
         near *= multiply(weights.T, scores - targets)
         among *= ridge * multiply(weights.T, weights)
-        slope = multiply(near, points) + multiply(among, centres) - (near.sum(axis=1) + among.sum(axis=1))[:, None] * centres
+        to_points, to_centres = multiply(near, points), multiply(among, centres)
+        slope = to_points + to_centres - (near.sum(axis=1) + among.sum(axis=1))[:, None] * centres
         drift = 0.8 * drift + 0.2 * slope
         vigour = 0.9 * vigour + 0.1 * (slope**2).sum(axis=1, keepdims=True)
-        length = pace * (1 - step / steps) * np.sqrt(1 - 0.9 ** (step + 1)) / (1 - 0.8 ** (step + 1))
-        centres = centres - length * drift / np.sqrt(vigour + 1e-18 * spread)
-        targets = targets_for(labels, n_classes, scores)
-    return centres, readout
+        length = pace * left * np.sqrt(1 - 0.9 ** (step + 1)) / (1 - 0.8 ** (step + 1))
+        moved = centres - length * drift / np.sqrt(vigour + 1e-18 * spread)
+        if stretch:
+            squares = points**2
+            pull, sizes = (
+                ((slope + to_points) * centres).sum(axis=0) - near.sum(axis=0) @ squares,
+                squares.sum(axis=0),
+            )
+            pull -= sizes * pull.sum() / (sizes.sum() or 1)  # the overall width stays as it was tuned
+            trend = 0.7 * trend + 0.3 * pull / (np.abs(pull).max() + 1e-9)
+            factors = np.exp(-_STRETCH * left * trend)
+            points, moved, scales = points * factors, moved * factors, scales * factors
+        centres, targets = moved, targets_for(labels, n_classes, scores)
+    return centres / scales, scales, readout
 
 
-def choose(points: Array, labels: Array, budget: int, tuning: Tuning, rng: np.random.Generator) -> tuple[Array, Readout]:
+def choose(
+    points: Array, labels: Array, budget: int, tuning: Tuning, rng: np.random.Generator
+) -> tuple[Array, Readout]:
     """Each class's most central row; then, one by one, the row that lowers the ridge loss most."""
     n_classes = labels.max() + 1
     offsets = points - class_means(points, labels, n_classes)[labels]

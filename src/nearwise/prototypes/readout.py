@@ -14,7 +14,7 @@ from nearwise.types import Array
 JITTER = 1e-4  # on the prototypes' own kernel, so that two may coincide
 _WIDTHS = (1 / 8, 1 / 2, 2, 8)  # gammas, over the mean squared distance from the centre
 _RIDGES = 10.0 ** np.arange(-4, 1.1, 0.5)
-_TUNING_ROWS, _TUNING_CLASSES = 700, 35
+_TUNING_ROWS, _TUNING_CLASSES = (700, 1200), 35
 
 
 class Tuning(NamedTuple):
@@ -38,10 +38,10 @@ def tune(space: Space, labels: Array, spread: float, rng: np.random.Generator) -
     Prototypes are then placed to imitate that model. Tuning on the prototypes themselves would judge them on
     the rows that they were made from.
     """
-    order = rng.permutation(len(labels))
+    order, count = rng.permutation(len(labels)), int(np.clip(len(labels) // 2, *_TUNING_ROWS))
     met = labels[order][np.sort(np.unique(labels[order], return_index=True)[1])]
-    classes = max(_TUNING_CLASSES, _TUNING_ROWS * len(met) // len(labels))  # each needs several rows in the sample
-    sample = space.subset(rows := order[np.isin(labels[order], met[:classes])][:_TUNING_ROWS])
+    classes = max(_TUNING_CLASSES, count * len(met) // len(labels))  # each needs several rows in the sample
+    sample = space.subset(rows := order[np.isin(labels[order], met[:classes])][:count])
     squares, truth = sample.keys(sample.X), np.unique(labels[rows], return_inverse=True)[1]
     targets = np.eye(max(truth.max() + 1, 2))[truth]
 
@@ -76,8 +76,15 @@ class Moments:
         self.count = 0
 
     def add(self, similarities: Array, targets: Array) -> "Moments":
-        sums = gram(similarities), multiply(similarities, targets.T), similarities.sum(axis=1), targets.sum(axis=1)
-        self.sums: list[Array] = [a + b for a, b in zip(self.sums, sums, strict=True)] if self.count else list(sums)
+        sums = (
+            gram(similarities),
+            multiply(similarities, targets.T),
+            similarities.sum(axis=1),
+            targets.sum(axis=1),
+        )
+        self.sums: list[Array] = (
+            [a + b for a, b in zip(self.sums, sums, strict=True)] if self.count else list(sums)
+        )
         self.count += targets.shape[1]
         return self
 

@@ -4,11 +4,15 @@ import hashlib
 import io
 import re
 import warnings
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from nearwise.errors import InputError
+from nearwise.io.atomic import atomic_write
 
 INK = "#1f2933"
 ACCENT = "#1668b3"
@@ -38,6 +42,15 @@ def plain(text: object) -> str:
     \$1_\$
     """
     return _UNPRINTABLE.sub("", str(text)).replace("$", r"\$")
+
+
+def save_plot(ax: Axes, path: Path) -> None:
+    kind, figure = path.suffix.lower().lstrip("."), ax.figure.figure
+    if kind not in ("png", "svg", "pdf"):
+        raise InputError(f"Cannot write {path}: end its name with .png, .svg or .pdf.")
+    assert isinstance(figure, Figure)
+    with atomic_write(path) as file:
+        figure.savefig(file, format=kind, dpi=150)
 
 
 def svg(ax: Axes) -> str:

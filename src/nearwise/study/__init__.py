@@ -1,1 +1,1 @@
-"""."""
+"""Studies: folds, running and resuming them, the statistics, and the two papers' protocols."""

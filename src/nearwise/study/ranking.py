@@ -103,18 +103,19 @@ class Ranking:
     def __repr__(self) -> str:
         tables = [
             f"{title}\n{table.to_string(index=False, float_format=_number)}"
-            for title, table in self._tables().items()
+            for title, table in self.tables.items()
         ]
         return "\n\n".join([self.verdict, *tables])
 
     def _repr_html_(self) -> str:
         tables = [
             f"<h4>{html.escape(title)}</h4>\n{table.to_html(index=False, float_format=_number)}"
-            for title, table in self._tables().items()
+            for title, table in self.tables.items()
         ]
         return "\n".join([f"<p>{html.escape(self.verdict)}</p>", *tables])
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
         means = pd.concat([self.mean_ranks, self.mean_scores], axis=1).loc[self.standing.index]
         tables = {f"Means over {self.evidence}": means.rename_axis("method").reset_index()}
         if self.friedman and self.iman_davenport:

@@ -1,0 +1,75 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Group, Parameter
+
+from nearwise.cli import output
+from nearwise.errors import InputError
+
+if TYPE_CHECKING:
+    from nearwise.io.dataset import Dataset
+
+Json = Annotated[bool, Parameter(help="Print one JSON object instead of tables.")]
+Scaling = Annotated[
+    str, Parameter(help="auto, none, standard or tfidf; for images, gradients or eigenfaces.")
+]
+Approximate = Annotated[bool, Parameter(help="Look for neighbours in nearby cells only. Needs faiss.")]
+Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to write.")]
+
+
+@Parameter(name="*", group=Group("Reading", sort_key=1))
+@dataclass(kw_only=True, frozen=True)
+class Reading:
+    label: Annotated[
+        str | None, Parameter(help="The label's column (a name, or a number from 1), array or file.")
+    ] = None
+    ignore: Annotated[
+        tuple[str, ...], Parameter(help="A column to leave out. Repeat for more.", show_default=False)
+    ] = ()
+    nominal: Annotated[
+        tuple[str, ...], Parameter(help="A column of numbers that are categories.", show_default=False)
+    ] = ()
+    groups: Annotated[str | None, Parameter(help="A column whose groups stay on one side of each split.")] = (
+        None
+    )
+    encoding: Annotated[str | None, Parameter(help="The text's encoding, if it is misjudged.")] = None
+
+    def read(self, path: str, labelled: bool = True) -> "Dataset":
+        from nearwise.io.read import read_dataset
+
+        data = read_dataset(path, labelled=labelled, **vars(self))
+        output.note(data.summary)
+        return data
+
+
+@Parameter(name="*", group=Group("Resources", sort_key=2))
+@dataclass(kw_only=True, frozen=True)
+class Resources:
+    threads: Annotated[int | None, Parameter(help="By default, one for each core.")] = None
+    memory: Annotated[str | None, Parameter(help="The budget for working memory. By default 2GB.")] = None
+    device: Annotated[str | None, Parameter(help="cpu, or a GPU such as cuda. Needs PyTorch.")] = None
+    scheduler: Annotated[str | None, Parameter(help="The address of a Dask scheduler.")] = None
+
+    @contextmanager
+    def use(self) -> Iterator[None]:
+        from nearwise.pairwise.compiled import on_first_compilation
+        from nearwise.pairwise.settings import config
+
+        waiting = "Compiling for this processor. That takes up to half a minute, and is kept for later runs."
+        with config(**vars(self)), on_first_compilation(lambda: output.note(waiting)):
+            yield
+
+
+def check_target(path: Path, *sources: str | Path) -> None:
+    """Refuse, before any work, a file that cannot be written or that is an input."""
+    if path.is_dir() or not path.resolve().parent.is_dir():
+        raise InputError(
+            f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}."
+        )
+    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in sources):
+        raise InputError(f"{path} is also an input. Choose another name.")

@@ -1,0 +1,200 @@
+"""Model files: a zip archive of one JSON document and plain arrays. Opening one runs no code from it.
+
+An estimator is stored as its kind, its parameters and its attributes that end in `_`. Those names are the
+format: renaming one needs a new version, and a migration in `_restore`.
+"""
+
+import io
+import json
+import math
+import os
+import pickle
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+import nearwise
+from nearwise.errors import InputError, MissingExtraError
+from nearwise.io.atomic import atomic_write
+from nearwise.io.limits import check_width
+from nearwise.types import Array
+
+FORMAT, VERSION = "nearwise model", 1
+KINDS = (
+    *("Model", "Preprocessor", "Eigenfaces", "GradientHistograms", "HubnessKNN", "HubnessGraph"),
+    *("OutputCodeSVC", "OutputCodeSVCCV", "ShortlistSVC"),
+    *("NPBasirClassifier", "HubPrototypeClassifier", "InsightClassifier", "CondensedClassifier"),
+)
+_DOCUMENT = "model.json"
+_ATTRIBUTE = re.compile(r"[A-Za-z]\w*_")
+
+
+class _Foreign(Exception):
+    """A value that a model file cannot hold."""
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model or estimator of ours. An older file at `path` stays until the new one is whole."""
+    arrays: list[Array] = []
+    check_is_fitted(model)
+    try:
+        tree = _describe(model, arrays)
+    except _Foreign as error:
+        raise InputError(
+            f"A model file holds only nearwise's own estimators, and no code, so it cannot hold {error}. Use pickle."
+        ) from None
+    document = {"format": FORMAT, "version": VERSION, "written_by": nearwise.__version__, "model": tree}
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
+        for number, array in enumerate(arrays):
+            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array, order="C"), (2, 0), allow_pickle=False)
+
+
+def stored_size(model: Any) -> int:
+    """About how many bytes a saved model takes; for a foreign one, as a pickle."""
+    arrays: list[Array] = []
+    try:
+        return len(json.dumps(_describe(model, arrays))) + sum(array.nbytes for array in arrays)
+    except _Foreign:
+        return len(pickle.dumps(model))
+
+
+def _describe(value: Any, arrays: list[Array]) -> Any:
+    """JSON for a value. Anything but a list or a plain value is an object whose first key names its type."""
+
+    def each(values: Any) -> list[Any]:
+        return [_describe(item, arrays) for item in values]
+
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | range):
+        return each(value)
+    if isinstance(value, tuple):
+        return {"tuple": each(value)}
+    if isinstance(value, dict):
+        return {"dict": [each(pair) for pair in value.items()]}
+    if sparse.issparse(value):
+        value = value.tocsr()
+        return {"csr": each([value.data, value.indices, value.indptr, value.shape])}
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return {"objects": each(value.tolist())}
+        arrays.append(value)
+        return {"array": len(arrays) - 1}
+    kind = type(value).__name__
+    if kind not in KINDS or type(value) is not getattr(nearwise, kind):
+        raise _Foreign(kind)
+    params = value.get_params(deep=False)
+    # Splitters and generators are code. They matter only to a new fit, which then gets a plain stand-in.
+    if "cv" in params and not isinstance(params["cv"], int | np.integer):
+        params["cv"] = getattr(params["cv"], "n_splits", 5)
+    if not isinstance(params.get("random_state"), int | np.integer | None):
+        params["random_state"] = None
+    state = {name: item for name, item in vars(value).items() if _ATTRIBUTE.fullmatch(name)}
+    parts = ({name: _describe(item, arrays) for name, item in part.items()} for part in (params, state))
+    return {"estimator": [kind, *parts]}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read what `save` wrote. A damaged, foreign or newer file raises `InputError`.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(nearwise.HubnessKNN(1).fit([[0], [9]], ["a", "b"]), f"{folder}/model.nw")
+    ...     load(f"{folder}/model.nw").predict([[8]]).tolist()
+    ['b']
+    """
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115 (errors on opening have a message of their own)
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from error
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            members = archive.infolist()
+            if sum(member.file_size for member in members) > os.fstat(file.fileno()).st_size:
+                raise ValueError("its parts claim more room than it has")
+            document = json.loads(archive.read(_DOCUMENT))
+            if document["format"] != FORMAT or not document["version"] >= 1:
+                raise ValueError("it names another format")
+            if document["version"] <= VERSION:
+                model = _restore(document["model"], archive, {member.filename for member in members})
+                _try_out(model)
+                return model
+    except MissingExtraError:
+        raise
+    except Exception as error:  # damaged bytes surface as errors of nearly every type
+        cause = " ".join(str(error).split()).rstrip(".")[:200] or type(error).__name__
+        raise InputError(f"{path} is not a nearwise model file, or is damaged ({cause}).") from error
+    raise InputError(
+        f"{path} has format version {document['version']}, from a newer nearwise. Upgrade to read it."
+    )
+
+
+def _restore(node: Any, archive: zipfile.ZipFile, unread: set[str]) -> Any:
+    if isinstance(node, list):
+        return [_restore(item, archive, unread) for item in node]
+    if not isinstance(node, dict):
+        return node
+    ((tag, content),) = node.items()
+    if tag == "array":
+        unread.remove(name := f"{content}.npy")  # once each, so a small file cannot fill memory
+        return _read_array(archive.read(name))
+    if tag == "estimator":
+        kind, params, state = content
+        if kind not in KINDS or not all(map(_ATTRIBUTE.fullmatch, state)):
+            raise ValueError(f"it holds an unknown kind of {kind!r}")
+        estimator = getattr(nearwise, kind)(
+            **{name: _restore(item, archive, unread) for name, item in params.items()}
+        )
+        vars(estimator).update({name: _restore(item, archive, unread) for name, item in state.items()})
+        return estimator
+    builders = {
+        "float": float,
+        "tuple": tuple,
+        "dict": dict,
+        "csr": _csr,
+        "objects": lambda items: np.array(items, object),
+    }
+    return builders[tag](_restore(content, archive, unread))  # type: ignore[operator]
+
+
+def _read_array(data: bytes) -> Array:
+    stream = io.BytesIO(data)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
+    if dtype.kind not in "biufUSMm" or not dtype.itemsize:
+        raise ValueError(f"it holds an array of {dtype}")
+    array = np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape).astype(dtype.newbyteorder("="))
+    if dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError("it holds numbers that are not finite")
+    return array
+
+
+def _csr(parts: list[Any]) -> sparse.csr_array:
+    matrix = sparse.csr_array(tuple(parts[:3]), parts[3])
+    matrix.check_format(full_check=True)  # compiled loops trust the indices
+    return matrix
+
+
+def _try_out(model: Any) -> None:
+    """Run one blank row through it, so that parts that do not fit together show now."""
+    check_is_fitted(model)
+    reader = getattr(model, "preprocessor_", model)
+    shape = getattr(getattr(reader, "descriptor_", None) or reader, "image_shape_", None)
+    check_width(width := math.prod(shape or [reader.n_features_in_]))
+    row: Any = np.zeros((1, *(shape or [width])))
+    if hasattr(reader, "feature_names_in_"):
+        import pandas as pd
+
+        row = pd.DataFrame(row, columns=reader.feature_names_in_)
+    with np.errstate(all="ignore"):
+        model.predict(row) if hasattr(model, "predict") else model.transform(row)

@@ -1,0 +1,128 @@
+"""The methods that `compare`, `fit_model` and the command line know by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from nearwise.coding.shortlist import ShortlistSVC
+from nearwise.coding.svc import OutputCodeSVC
+from nearwise.coding.tuning import OutputCodeSVCCV
+from nearwise.hubness.knn import HubnessKNN
+from nearwise.prototypes.baselines import CondensedClassifier, InsightClassifier
+from nearwise.prototypes.learned import MOST_PROTOTYPES, HubPrototypeClassifier
+from nearwise.prototypes.npbasir import NPBasirClassifier
+
+_MANY_CLASSES = 200
+
+
+class Shape(NamedTuple):
+    """What a method may know of the data before it is fitted."""
+
+    rows: int
+    features: int
+    classes: int
+    images: bool = False
+
+
+@dataclass(frozen=True)
+class Method:
+    """`usual` says whether a study runs it unasked, and `affordable` whether the data's size then allows it."""
+
+    description: str
+    build: Callable[[Shape], Any]
+    usual: Callable[[Shape], bool] = lambda _: True
+    affordable: Callable[[Shape], bool] = lambda _: True
+    shifts_images: bool = False  # learns from shifted copies too; neighbour counts would only meet the copies
+
+
+def _never(_: Shape) -> bool:
+    return False
+
+
+def _vote(vote: str, description: str) -> Method:
+    return Method(
+        description, lambda _: HubnessKNN(vote=vote), affordable=lambda shape: shape.rows <= 300_000
+    )
+
+
+def _npbasir(description: str, usual: bool = True, **options: Any) -> Method:
+    def affordable(shape: Shape) -> bool:
+        return shape.rows**2 * min(shape.features, 1000) <= 10**12 and shape.rows <= 10_000 * shape.classes
+
+    return Method(description, lambda _: NPBasirClassifier(**options), lambda _: usual, affordable)
+
+
+def _svm(shape: Shape, code: str = "opc") -> OutputCodeSVCCV:
+    if shape.images:  # too few images of each person to tune on; a nearly linear machine suits these features
+        return OutputCodeSVCCV(code=code, Cs=(100.0,), widths=(0.05,), random_state=0)
+    small = shape.rows <= 1500
+    # On a few features of mixed meaning, Manhattan distances often do better.
+    kernels = ("rbf", "laplacian") if shape.features <= 40 or (small and shape.features <= 300) else "rbf"
+    Cs = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0) if small else (1.0, 10.0, 100.0)
+    return OutputCodeSVCCV(
+        code=code, kernel=kernels, Cs=Cs, cv=5 if small else 3, scoring="log_loss", random_state=0
+    )
+
+
+def _svm_affordable(shape: Shape) -> bool:
+    return shape.rows <= 23_000 and shape.rows * shape.classes <= 10**7
+
+
+METHODS: dict[str, Method] = {
+    "knn": _vote("majority", "the majority of 5 neighbours"),
+    "hw": _vote("hw", "neighbours weighted by how seldom they mislead"),
+    "hfnn": _vote("hfnn", "the fuzzy hubness vote"),
+    "dwhfnn": _vote("dwhfnn", "the fuzzy hubness vote, weighted by distance"),
+    "nhbnn": _vote("nhbnn", "the Bayesian hubness vote"),
+    "hiknn": _vote("hiknn", "the hubness information vote"),
+    "reduction": Method(
+        "the hubness reduction and vote that do best by leave-one-out",
+        lambda _: HubnessKNN(vote="auto", reduction="auto"),
+        affordable=lambda shape: shape.rows <= 25_000,
+    ),
+    "npbasir": _npbasir("NPBASIR-CLASS: a mean for each similarity class"),
+    "npbasir-select": _npbasir("NPBASIR SEL-CLASS: a row for each similarity class", mode="select"),
+    "npbasir-swarm": _npbasir("npbasir with feature weights by particle swarm", False, weights="swarm"),
+    "npbasir-select-swarm": _npbasir(
+        "npbasir-select with those weights", False, mode="select", weights="swarm"
+    ),
+    "prototypes": Method(
+        "learnt prototypes, a tenth as many as rows",
+        lambda _: HubPrototypeClassifier(),
+        affordable=lambda shape: shape.classes <= MOST_PROTOTYPES,
+    ),
+    "prototypes-select": Method(
+        "the same with real rows only", lambda _: HubPrototypeClassifier(mode="select"), _never
+    ),
+    "insight": Method(
+        "the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), _never
+    ),
+    "condensed": Method("Hart's condensed rule", lambda _: CondensedClassifier(), _never),
+    "svm": Method("the tuned one-per-class SVM", _svm, affordable=_svm_affordable, shifts_images=True),
+    "svm-all-pairs": Method(
+        "the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, shifts_images=True
+    ),
+    "shortlist": Method(
+        "an SVM that asks only the 16 nearest classes",
+        lambda _: ShortlistSVC(C=10.0, probability=True),
+        usual=lambda shape: (
+            shape.classes >= (_MANY_CLASSES if _svm_affordable(shape) else _MANY_CLASSES // 2)
+        ),
+        affordable=lambda shape: shape.rows <= 500 * shape.classes,
+    ),
+    "class-tree": Method(
+        "an SVM that walks a tree of classes",
+        lambda _: OutputCodeSVC(code="class_tree", C=10.0, beam=4, probability=True),
+        usual=lambda shape: shape.classes >= _MANY_CLASSES,
+        affordable=lambda shape: shape.rows <= 20_000,
+    ),
+}
+# What is chosen unless another method is clearly ahead: the first of these that was run.
+STRONG_DEFAULTS = ("svm", "shortlist", "prototypes")
+
+
+def usual_methods(shape: Shape) -> tuple[list[str], list[str]]:
+    """The methods to run unasked, and those left out as too costly."""
+    usual = [name for name, method in METHODS.items() if method.usual(shape)]
+    run = [name for name in usual if METHODS[name].affordable(shape)] or ["shortlist"]
+    return run, [name for name in usual if name not in run]

@@ -1,0 +1,136 @@
+"""The experiment of Ko (2005): code designs against decoders, on eigenfaces."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nearwise.coding.code import describe_code
+from nearwise.coding.svc import OutputCodeSVC
+from nearwise.coding.tuning import OutputCodeSVCCV
+from nearwise.errors import InputError
+from nearwise.features.faces import Eigenfaces
+from nearwise.features.preprocessor import is_images
+from nearwise.labels import draw_per_class, generator
+from nearwise.study.paper import Reproduction
+from nearwise.study.plan import Protocol, Task
+from nearwise.study.runner import Progress, compare
+from nearwise.types import Array, Data
+
+DESIGNS = ["opc", "n_shift", "tree", "cc", "all_pairs"]
+DECODERS = ["hamming", "margin", "relative_distance", "weighted_margin"]
+CS = tuple(range(1, 11))
+GAMMAS = tuple(1 / (2 * sigma**2) for sigma in (0.2, 0.4, 0.6, 0.8, 1.0))
+SPLITS = 5  # in one run of the paper's protocol
+COMPLEXITY, GAIN = (
+    "Designs, and accuracy under margin decoding",
+    "Gain of weighted over plain margin decoding, points",
+)
+_NOISE = 0.5
+
+
+def paper_protocol(images: Array, y: Array, per_class: int = 5, runs: int = 4) -> pd.DataFrame:
+    """Designs x decoders accuracy, %, with PCA fitted on all images and the best grid point on the test images."""
+    rng = generator(None)
+    splits = [draw_per_class(y, per_class, rng) for _ in range(SPLITS * runs)]
+    search = OutputCodeSVCCV(Cs=CS, gammas=GAMMAS, cv=splits, code=DESIGNS, decoding=DECODERS)
+    results = search.fit(Eigenfaces().fit_transform(images), y).cv_results_
+    by_run = pd.DataFrame(results["fold_scores"].reshape(-1, runs, SPLITS).mean(axis=2))
+    best = (
+        by_run.groupby([np.array(results["param_code"]), np.array(results["param_decoding"])])
+        .max()
+        .mean(axis=1)
+    )
+    return 100 * best.unstack().loc[DESIGNS, DECODERS].rename_axis("design")
+
+
+def _leak_free(images: Array, y: Array, per_class: int, runs: int, progress: Progress | None) -> pd.DataFrame:
+    methods = {
+        f"{design} {decoder}": OutputCodeSVCCV(
+            Cs=(1, 10), gammas=GAMMAS[1:], cv=3, code=design, decoding=decoder, random_state=0
+        )
+        for design in DESIGNS
+        for decoder in DECODERS
+    }
+    options: dict[str, Any] = {"per_class": per_class, "repeats": SPLITS * runs, "scaling": "eigenfaces"}
+    found = compare({"faces": (images, y)}, methods=methods, progress=progress, **options).accuracies[
+        list(methods)
+    ]
+    return pd.DataFrame(
+        100 * found.to_numpy().reshape(len(DESIGNS), -1), pd.Index(DESIGNS, name="design"), DECODERS
+    )
+
+
+def reproduce_faces(
+    images: Data, y: Data = None, *, per_class: int = 5, runs: int = 4, progress: Progress | None = None
+) -> Reproduction:
+    """The paper's tables under its own protocol and a leak-free one, and whether each of its findings holds.
+
+    One run is the paper's five random splits. A cell moves by up to a point between runs, so several are averaged.
+    `images` may also be what `read_dataset` gives, without `y`.
+    """
+    task = Task(
+        "The data",
+        images if y is None else (images, y),
+        None,
+        None,
+        Protocol(repeats=runs, per_class=per_class),
+    )
+    images, y, classes = task.X, task.codes, len(task.classes)
+    if not is_images(images) or classes < 4 or not task.splits:
+        raise InputError(
+            f"This needs a folder of faces: at least 4 people, with more than {per_class} images each."
+        )
+    paper, fair = paper_protocol(images, y, per_class, runs), _leak_free(images, y, per_class, runs, progress)
+
+    train, lines = task.splits[0][0], []
+    rows = Eigenfaces().fit_transform(images[train])
+    for design in DESIGNS:
+        code = describe_code(OutputCodeSVC(code=design, C=CS[-1], gamma=GAMMAS[3]).fit(rows, y[train]))
+        lines.append(
+            [code.machines, code.minimum_distance, code.largest_ipc, code.mean_ipc, np.mean(code.margins)]
+        )  # type: ignore[arg-type]
+    designs = pd.DataFrame(
+        lines, paper.index, ["machines", "minimum distance", "largest IPC", "mean IPC", "margin width"]
+    )
+    protocols = {"paper's protocol": paper, "leak-free": fair}
+    tables = {
+        COMPLEXITY: designs.assign(**{name: table["margin"] for name, table in protocols.items()}),
+        "Accuracy under the paper's protocol, %": paper,
+        "Accuracy with PCA and tuning on training images only, %": fair,
+        GAIN: pd.DataFrame(
+            {name: table["weighted_margin"] - table["margin"] for name, table in protocols.items()}
+        ),
+    }
+    outcomes = {name: _findings(table, designs) for name, table in protocols.items()}
+    findings = [
+        f"{number}. {claim}: " + "; ".join(f"{each[claim]} ({name})" for name, each in outcomes.items()) + "."
+        for number, claim in enumerate(outcomes["leak-free"], 1)
+    ]
+    return Reproduction("Output codes for face recognition", findings, tables)
+
+
+def _findings(table: pd.DataFrame, designs: pd.DataFrame) -> dict[str, str]:
+    """Each claim is a set of gaps that should be positive. Gaps under half a point are noise."""
+    hamming, margin, weighted = table["hamming"], table["margin"], table["weighted_margin"]
+    farther = designs["minimum distance"].to_numpy()
+    harder = ["n_shift", "tree"]
+    gaps = {
+        "Under Hamming decoding, accuracy grows with minimum distance": np.subtract.outer(
+            *[hamming.to_numpy()] * 2
+        )[farther[:, None] > farther],
+        "Margin decoding beats Hamming, except for all pairs": (margin - hamming)
+        * np.where(table.index == "all_pairs", -1, 1),
+        "Under margin decoding, the designs of higher IPC fall below OPC": margin["opc"] - margin[harder],
+        "Weighted margin decoding lifts those designs": (weighted - margin)[harder],
+        "OPC with margin decoding is within a point of the best": [margin["opc"] + 1 - table.max(axis=None)],
+    }
+    return {claim: _outcome(np.asarray(values)) for claim, values in gaps.items()}
+
+
+def _outcome(gaps: Array) -> str:
+    if gaps.min() > 0:
+        return "held"
+    if gaps.max() >= _NOISE:
+        return "held in part"
+    return "within noise" if gaps.min() > -_NOISE else "did not hold"

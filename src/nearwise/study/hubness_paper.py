@@ -1,0 +1,64 @@
+"""The experiment of Rodríguez Alvarez et al. (2017): five votes against two prototype methods."""
+
+from typing import Any
+
+import pandas as pd
+
+from nearwise.hubness.diagnosis import diagnose
+from nearwise.hubness.knn import HubnessKNN
+from nearwise.prototypes.npbasir import NPBasirClassifier
+from nearwise.study.paper import Reproduction
+from nearwise.study.plan import by_name, unpack
+from nearwise.study.ranking import rank, rank_folds
+from nearwise.study.runner import Progress, compare
+
+_VOTES = {"kNN": "majority", "hw-kNN": "hw", "h-FNN": "hfnn", "NHBNN": "nhbnn", "HIKNN": "hiknn"}
+_PROPERTIES = {
+    "rows": "n_rows", "features": "n_features", "classes": "n_classes", "skewness": "skewness",
+    "bad share": "bad_share", "max N5": "max_occurrence", "imbalance": "relative_imbalance",
+    "majority": "majority_share",
+}  # fmt: skip
+OURS = "our prototypes"
+
+
+def reproduce_hubness(datasets: Any, *, folds: int = 10, progress: Progress | None = None) -> Reproduction:
+    """The data's properties, the seven methods' accuracy and ranks, and the same with our prototypes added.
+
+    The votes use k = 5 and Manhattan distance on unscaled features. NPBASIR scales by itself, takes its weights
+    from the swarm, and lets the one nearest prototype decide. `datasets` are as in `compare`.
+    """
+    named = {str(name): unpack(name, data) for name, data in by_name(datasets).items()}
+    methods: dict[str, Any] = {
+        name: HubnessKNN(vote=vote, metric="manhattan", theta=2 if vote == "nhbnn" else None)
+        for name, vote in _VOTES.items()
+    }
+    methods["NPBASIR-CLASS"] = NPBasirClassifier(weights="swarm")
+    methods["NPBASIR SEL-CLASS"] = NPBasirClassifier(mode="select", weights="swarm")
+    options: dict[str, Any] = {"folds": folds, "repeats": 1, "progress": progress}
+    # The seed is the same, so both studies have the same folds.
+    papers = compare(named, methods=methods, scaling="none", **options)
+    ours = compare(named, methods={OURS: "prototypes"}, **options)
+    accuracies = papers.accuracies.join(ours.accuracies)
+
+    found = {name: diagnose(X, y, metric="manhattan") for name, (X, y, _) in named.items()}
+    properties = [
+        {title: getattr(each, name) for title, name in _PROPERTIES.items()} for each in found.values()
+    ]
+    tables = {
+        "Properties of the data": pd.DataFrame(properties, pd.Index(found, name="dataset")),
+        "Accuracy, %": 100 * accuracies,
+    }
+    scores = accuracies.dropna(axis=1)
+    if papers.only:
+        scores = pd.concat([papers.scores, ours.scores]).pivot(
+            index="fold", columns="method", values="accuracy"
+        )
+    rankings = {}
+    for title, table in (
+        ("The paper's methods", scores.drop(columns=OURS, errors="ignore")),
+        ("With ours", scores),
+    ):
+        rankings[title] = ranking = rank_folds(table, 1 / (folds - 1)) if papers.only else rank(table)
+        tables |= {f"{title}: {part[0].lower()}{part[1:]}": table for part, table in ranking.tables.items()}
+    findings = [f"{title}: {ranking.verdict}" for title, ranking in rankings.items()]
+    return Reproduction("Prototype methods in the face of hubness", findings + papers.notes, tables, rankings)
