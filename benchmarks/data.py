@@ -1,6 +1,7 @@
 """The data sets of the benchmarks, from a data folder."""
 
 import gzip
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from nearwise import read_dataset
 
+FOLDER = CHOSEN = None  # set from the command line
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # from Debian's dataset-fashion-mnist
 UCI = ["diabetes", "ecoli", "glass", "iris", "segment", "sonar", "vehicle", "mfeat-factors", "mfeat-fourier"]
 TEXT = ["dexter", "re0", "tr11", "tr41", "wap", "fbis"]
@@ -16,16 +18,25 @@ SUITE = [*UCI, "plants100", "tox171", "isolet", "usps", "coil20", "warppie10p", 
 STANDARDISED = [*UCI, "plants100", "tox171", "letter", "vowel", "satimage", "pendigits"]
 
 
-def find(folder, name):
-    found = sorted(Path(folder).glob(f"*/{name}.*"))
+def names(usual, generated=("generated-26x240x600", "generated-100x80x384")):
+    """The sets that a section runs on."""
+    return CHOSEN or (usual if FOLDER else generated)
+
+
+def find(name):
+    if FOLDER is None:
+        raise SystemExit("This section needs --data.")
+    found = sorted(Path(FOLDER).glob(f"*/{name}.*"))
     if not found:
-        raise SystemExit(f"There is no data set {name} under {folder}.")
+        raise SystemExit(f"There is no data set {name} under {FOLDER}.")
     return found[0]
 
 
-def load(folder, name):
+def load(name):
     """All rows: standardised, as stored, or as sublinear TF-IDF."""
-    data = read_dataset(find(folder, name))
+    if name.startswith(("generated-", "fashion-")):
+        return split(name)[:2]
+    data = read_dataset(find(name))
     X = data.X.iloc[:, 3:] if name == "vowel" else data.X  # the split, the speaker and the sex
     if hasattr(X, "nnz"):
         X = TfidfTransformer(sublinear_tf=True).fit_transform(X)
@@ -40,12 +51,13 @@ def sample(X, y, count):
     return X[rows], y[rows]
 
 
-def suite_set(folder, name):
-    X, y = load(folder, name)
+@cache
+def suite_set(name):
+    X, y = load(name)
     return sample(X, y, 3000) if name in ("isolet", "usps") else (X, y)
 
 
-def split(folder, name):
+def split(name):
     """Training rows, their class numbers, test rows and theirs. `fashion-10000` has that many to train on."""
     if name.startswith("fashion-"):
         count = int(name.removeprefix("fashion-"))
@@ -53,11 +65,11 @@ def split(folder, name):
     if name.startswith("generated-"):
         classes, rows, features = map(int, name.removeprefix("generated-").split("x"))
         return blobs(classes, rows, features)
-    X, y = load(folder, name)
+    X, y = load(name)
     X, y, path = (
         X.astype(np.float64 if hasattr(X, "nnz") else np.float32),
         np.unique(y, return_inverse=True)[1],
-        find(folder, name),
+        find(name),
     )
     stored = np.load(path) if path.suffix == ".npz" else {}
     train = np.arange(len(y)) < stored["n_train"] if "n_train" in stored else np.arange(len(y)) % 5 > 0

@@ -1,0 +1,69 @@
+"""Face recognition, telling unknown from known, and the speed of the face paper's experiment."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+from sklearn.svm import SVC
+
+from benchmarks import data
+from benchmarks.timing import CORES, Table, clock, ours, percent
+from nearwise import Eigenfaces, code_matrix, fit_model, read_dataset
+from nearwise.labels import draw_per_class
+from nearwise.model.copies import find_duplicates
+from nearwise.study import face_paper
+
+
+def _faces(name):
+    found = read_dataset(Path(data.FOLDER) / "faces" / name)
+    return found.X, np.unique(found.y, return_inverse=True)[1]
+
+
+def recognition():
+    """Default `fit_model`, mean accuracy of 10 random splits. Copies of a training image are never tested."""
+    table = Table("set", "5 images each", "2", "1")
+    for name in ("orl", "yale"):
+        (X, y), rng, means = _faces(name), np.random.default_rng(1), []
+        for count in (5, 2, 1):
+            splits = [draw_per_class(y, count, rng, find_duplicates(X).groups) for _ in range(10)]
+            means.append(percent(np.mean([fit_model(X[a], y[a]).score(X[b], y[b]) for a, b in splits])))
+        table.add(name, *means)
+
+
+def unknown():
+    """The svm method with reject = 0.05."""
+    table = Table("set", "area under the ROC curve", "known turned away, %", "unknown turned away, %")
+
+    def measure(X, y, known, strangers):
+        model = fit_model(X, y, method="svm", reject=0.05)
+        scores = [model.familiarity(rows) for rows in (known, strangers)]
+        area = roc_auc_score(np.repeat([1, 0], [len(known), len(strangers)]), np.concatenate(scores))
+        return area, *(100 * np.mean(each < model.threshold_) for each in scores)
+
+    table.add("clinc150", *measure(*data.split("clinc150")[:3], np.load(data.find("clinc150"))["X_unknown"]))
+    (X, y), rng, runs = _faces("orl"), np.random.default_rng(1), []
+    for _ in range(10):
+        out, (train, test) = np.isin(y, rng.permutation(40)[:10]), draw_per_class(y, 5, rng)
+        train, test = train[~out[train]], test[~out[test]]
+        runs.append(measure(X[train], y[train], X[test], X[out]))
+    table.add("orl, 10 people left out, 10 splits", *np.mean(runs, axis=0))
+
+
+def face_experiment():
+    """Five splits of the design x decoder x grid experiment on ORL; SVC is timed on every 25th machine."""
+    X, y = _faces("orl")
+    seconds = ours(lambda: face_paper.paper_protocol(X, y, runs=1))[0]
+    rows, (train, test) = Eigenfaces().fit_transform(X), draw_per_class(y, 5, np.random.default_rng(0))
+    columns = np.hstack([code_matrix(design, 40) for design in face_paper.DESIGNS]).T
+
+    def loop():
+        for column, C, gamma in product(columns[::25], face_paper.CS, face_paper.GAMMAS):
+            own = train[column[y[train]] != 0]
+            SVC(C=C, gamma=gamma).fit(rows[own], column[y[own]]).decision_function(rows[np.r_[train, test]])
+
+    peer = clock(loop)[0] * len(columns) / len(columns[::25]) * face_paper.SPLITS / CORES
+    Table("nearwise, s", "SVC, if shared perfectly over the cores, s", "ratio").add(seconds, peer, peer / seconds)
+
+
+SECTIONS = [recognition, unknown, face_experiment]
