@@ -9,7 +9,13 @@ from sklearn.model_selection import StratifiedKFold
 
 from benchmarks import data
 from benchmarks.timing import Table
-from nearwise import CondensedClassifier, HubnessKNN, HubPrototypeClassifier, InsightClassifier, NPBasirClassifier
+from nearwise import (
+    CondensedClassifier,
+    HubnessKNN,
+    HubPrototypeClassifier,
+    InsightClassifier,
+    NPBasirClassifier,
+)
 from nearwise.hubness.occurrence import Occurrence, outliers
 from nearwise.hubness.reductions import REDUCTIONS
 from nearwise.hubness.votes import VOTES
@@ -28,7 +34,9 @@ def scores(methods, names, measure=None):
         for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
             space, queries = check_rows(X[train]), check_rows(X[test])
             models = (fit(space, y[train]) for fit in methods.values())
-            folds.append([measure(m, train) if measure else np.mean(m.predict(queries) == y[test]) for m in models])
+            folds.append(
+                [measure(m, train) if measure else np.mean(m.predict(queries) == y[test]) for m in models]
+            )
         found[name] = 100 * np.mean(folds, axis=0)
     return pd.DataFrame(found, list(methods)).T
 
@@ -45,11 +53,16 @@ def with_mean(table):
 
 def votes():
     """Every vote under every reduction, k = 5: mean points above plain 5-NN."""
-    methods = {(r or "none", v): HubnessKNN(vote=v, reduction=r).fit for r in (None, *REDUCTIONS) for v in VOTES}
+    methods = {
+        (r or "none", v): HubnessKNN(vote=v, reduction=r).fit for r in (None, *REDUCTIONS) for v in VOTES
+    }
     found = scores(methods, data.names(data.SUITE))
     gains = found.sub(found["none", "majority"], axis=0)
     print(f"Plain 5-NN: {found['none', 'majority'].mean():.2f}\n")
-    show(pd.DataFrame(gains.mean().to_numpy().reshape(-1, len(VOTES)), ["none", *REDUCTIONS], list(VOTES)), "reduction")
+    show(
+        pd.DataFrame(gains.mean().to_numpy().reshape(-1, len(VOTES)), ["none", *REDUCTIONS], list(VOTES)),
+        "reduction",
+    )
 
 
 def prototypes(sets=data.SUITE, baselines=True):
@@ -60,7 +73,9 @@ def prototypes(sets=data.SUITE, baselines=True):
         "generate 2%": HubPrototypeClassifier(0.02).fit,
         "select 10%": HubPrototypeClassifier(mode="select").fit,
     }
-    methods |= {"INSIGHT 10%": InsightClassifier().fit, "condensed": CondensedClassifier().fit} if baselines else {}
+    methods |= (
+        {"INSIGHT 10%": InsightClassifier().fit, "condensed": CondensedClassifier().fit} if baselines else {}
+    )
     show(with_mean(scores(methods, data.names(sets))))
 
 
@@ -81,7 +96,10 @@ def ablation():
     """Our prototypes, step by step: mean accuracy."""
     still = [(placement, "_MOST_STEPS", 1), (placement, "_LEAST_STEPS", 1), (placement, "_PACE", 0.0)]
     rigid = [(learned, "_STRETCHING_ROWS", np.inf)]
-    plain = [(module, "targets_for", lambda y, count, _=None: np.eye(count)[:, y]) for module in (learned, placement)]
+    plain = [
+        (module, "targets_for", lambda y, count, _=None: np.eye(count)[:, y])
+        for module in (learned, placement)
+    ]
     steps = {
         "k-means in each class, nearest centre": still + rigid + plain,
         "+ ridge read-out": still + rigid + plain,
@@ -96,27 +114,42 @@ def ablation():
             with ExitStack() as stack:
                 for change in steps[step]:
                     stack.enter_context(patch.object(*change))
-                stack.enter_context(patch.object(learned, "tune", lambda *a: space.remember("tuning", lambda: tune(*a))))
+                stack.enter_context(
+                    patch.object(learned, "tune", lambda *a: space.remember("tuning", lambda: tune(*a)))
+                )
                 model = HubPrototypeClassifier(budget).fit(space, y)
-            return HubnessKNN(1, vote="majority").fit(model.prototypes_, model.prototype_labels_) if "nearest" in step else model
+            return (
+                HubnessKNN(1, vote="majority").fit(model.prototypes_, model.prototype_labels_)
+                if "nearest" in step
+                else model
+            )
 
         return fit
 
     tune = learned.tune  # the same for every step, so it is done once
-    found = scores({(step, b): variant(step, b) for step in steps for b in (0.1, 0.02)}, data.names(data.SUITE))
+    found = scores(
+        {(step, b): variant(step, b) for step in steps for b in (0.1, 0.02)}, data.names(data.SUITE)
+    )
     show(pd.DataFrame(found.mean().to_numpy().reshape(-1, 2), list(steps), ["10% kept", "2% kept"]), "step")
 
 
 def npbasir():
     """NPBASIR on the nine UCI sets: mean accuracy, and share of rows kept."""
-    variants = {"default": {}, "without bad hubs": {"drop_bad_hubs": True}, "swarm": {"weights": "swarm"}, "any class": {"same_class": False}}
+    variants = {
+        "default": {},
+        "without bad hubs": {"drop_bad_hubs": True},
+        "swarm": {"weights": "swarm"},
+        "any class": {"same_class": False},
+    }
     methods = {"5-NN": HubnessKNN(vote="majority").fit} | {
         f"{mode}, {name}": NPBasirClassifier(mode=mode, **options).fit
         for mode in ("generate", "select")
         for name, options in variants.items()
     }
     names = data.names(data.UCI)
-    kept = scores(methods, names, lambda model, train: len(getattr(model, "prototype_labels_", train)) / len(train))
+    kept = scores(
+        methods, names, lambda model, train: len(getattr(model, "prototype_labels_", train)) / len(train)
+    )
     show(pd.DataFrame({"accuracy": scores(methods, names).mean(), "kept": kept.mean()}), "method")
 
 

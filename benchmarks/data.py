@@ -93,6 +93,6 @@ def blobs(classes, rows, features, noise=None):
     y = np.arange(classes * (rows + -(-rows // 4))) % classes
     X = (
         centres[y]
-        + np.float32(noise or features**0.5 / 8) * rng.standard_normal((len(y), features), np.float32)
+        + np.float32(noise or features**0.5 / 6.1) * rng.standard_normal((len(y), features), np.float32)
     ) * scales
     return X[: classes * rows], y[: classes * rows], X[classes * rows :], y[classes * rows :]

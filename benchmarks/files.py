@@ -24,7 +24,10 @@ def csv():
             path = Path(folder) / "rows.csv"
             body = (f"r{i},{line}" for i, line in enumerate(lines)) if ids else lines
             path.write_text("\n".join(["id," * ids + text[0], *body, ""]))
-            mine, peer = (clock(lambda: len(read(path).__repr__()), 5)[0] for read in (lambda p: read_dataset(p).y, lambda p: pd.read_csv(p).shape))
+            mine, peer = (
+                clock(lambda: len(read(path).__repr__()), 5)[0]
+                for read in (lambda p: read_dataset(p).y, lambda p: pd.read_csv(p).shape)
+            )
         table.add(f"{width} numbers{' and a text id' * ids}", mine, peer, mine / peer)
 
 
@@ -35,7 +38,12 @@ def start_up():
         os.environ["NUMBA_CACHE_DIR"] = f"{folder}/compiled"
         job = ["compare", "digits", "--out", f"{folder}/study", "--overwrite"]
         table.add("compare digits, first run after install", clock(lambda: command(*job))[0])
-        for words in (job, ["predict", f"{folder}/study/model.nw", "digits"], ["diagnose", "digits"], ["--help"]):
+        for words in (
+            job,
+            ["predict", f"{folder}/study/model.nw", "digits"],
+            ["diagnose", "digits"],
+            ["--help"],
+        ):
             table.add(words[0], ours(lambda: command(*words))[0])
         del os.environ["NUMBA_CACHE_DIR"]
 

@@ -17,7 +17,11 @@ from nearwise import HubnessKNN, HubPrototypeClassifier, NPBasirClassifier, knei
 def peer_graphs(X, k, metric="euclidean"):
     def library(package, algorithm):
         search = import_module(f"{package}.neighbors").NearestNeighbors
-        return clock(lambda: search(n_neighbors=k, metric=metric, algorithm=algorithm, n_jobs=CORES).fit(X).kneighbors())[0], None
+        return clock(
+            lambda: (
+                search(n_neighbors=k, metric=metric, algorithm=algorithm, n_jobs=CORES).fit(X).kneighbors()
+            )
+        )[0], None
 
     def flat_index():
         faiss = import_module("faiss")
@@ -33,17 +37,29 @@ def _graphs(cases):
     table = Table("set", "graph", "peer", "", "ratio")
     for name, metric in cases:
         gaussian = name == "gaussian"
-        X = np.random.default_rng(0).standard_normal((30_000, 128), np.float32) if gaussian else data.load(name)[0]
+        X = (
+            np.random.default_rng(0).standard_normal((30_000, 128), np.float32)
+            if gaussian
+            else data.load(name)[0]
+        )
         X = X if hasattr(X, "nnz") else np.ascontiguousarray(X, np.float32)
         seconds = ours(lambda: kneighbors(X, 10, metric=metric))[0]
         least, who, _ = fastest(peer_graphs(X, 10, metric))
-        table.add(f"{name}, {X.shape[0]:,} x {X.shape[1]:,}" + f", {metric}" * (metric != "euclidean"), seconds, least, who, least / seconds)
+        table.add(
+            f"{name}, {X.shape[0]:,} x {X.shape[1]:,}" + f", {metric}" * (metric != "euclidean"),
+            seconds,
+            least,
+            who,
+            least / seconds,
+        )
     return table
 
 
 def graph():
     """The exact 10-neighbour graph of all rows; seconds."""
-    _graphs((name, "euclidean") for name in [*data.names(["isolet", "clinc150", "fashion-20000"]), "gaussian"]).geometric_means(4)
+    _graphs(
+        (name, "euclidean") for name in [*data.names(["isolet", "clinc150", "fashion-20000"]), "gaussian"]
+    ).geometric_means(4)
 
 
 def other_graphs():
@@ -67,7 +83,10 @@ def prototypes_speed():
     for name in data.names(["clinc150"]):
         X, y, queries, _ = data.split(name)
         fit, model = ours(lambda: HubPrototypeClassifier().fit(X, y))
-        predict, svc = ours(lambda: model.predict(queries))[0], apart(lambda: clock(lambda: SVC().fit(X, y))[0])
+        predict, svc = (
+            ours(lambda: model.predict(queries))[0],
+            apart(lambda: clock(lambda: SVC().fit(X, y))[0]),
+        )
         knn = apart(lambda: clock(partial(KNeighborsClassifier().fit(X, y).predict, queries))[0])
         table.add(name, fit, svc, svc / fit, predict, knn, knn / predict)
     print()

@@ -31,7 +31,13 @@ def many_classes():
             table.add(name, title, fit, predict, percent(accuracy))
     X, tile = data.split(MANY)[0], np.empty((4000, 4000), np.float32)
     tiles = [(a, b) for a in np.split(X, 10) for b in np.split(X.copy(), 10)]
-    table.add(MANY, "one float32 product of all rows", clock(lambda: [np.matmul(a, b.T, out=tile) for a, b in tiles])[0], "", "")
+    table.add(
+        MANY,
+        "one float32 product of all rows",
+        clock(lambda: [np.matmul(a, b.T, out=tile) for a, b in tiles])[0],
+        "",
+        "",
+    )
 
     def huge():
         measured = fit_and_predict(clock, ShortlistSVC(C=10), *data.split("generated-10000x20x256"))
@@ -43,7 +49,10 @@ def many_classes():
 def _curved(count, path):
     """Rows of 128 features near a curved surface of 20 dimensions, as a memory map."""
     rng = np.random.default_rng(0)
-    lift, X = rng.standard_normal((20, 128), np.float32) / 6, np.lib.format.open_memmap(path, "w+", np.float32, (count, 128))
+    lift, X = (
+        rng.standard_normal((20, 128), np.float32) / 6,
+        np.lib.format.open_memmap(path, "w+", np.float32, (count, 128)),
+    )
     for part in np.split(X, count // 10_000):
         part[:] = np.tanh(rng.standard_normal((len(part), 20), np.float32) @ lift)
         part += 0.02 * rng.standard_normal(part.shape, np.float32)

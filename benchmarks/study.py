@@ -20,7 +20,9 @@ INNER_FOLDS = 3
 def tuned_svc(X, y):
     variance = X.multiply(X).mean() - X.mean() ** 2 if hasattr(X, "nnz") else X.var()
     grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.25, 1, 4, 16]) / (X.shape[1] * variance)}
-    return GridSearchCV(SVC(), grid, cv=StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0), n_jobs=CORES).fit(X, y)
+    return GridSearchCV(
+        SVC(), grid, cv=StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0), n_jobs=CORES
+    ).fit(X, y)
 
 
 def command(*words):
@@ -33,18 +35,24 @@ def compare():
     for name in data.names(["digits", "usps", "banking77"], ["digits"]):
         path = name if name == "digits" else data.find(name)
         with tempfile.TemporaryDirectory() as out:
-            seconds = (ours if name == "digits" else clock)(lambda: command("compare", path, "--out", out, "--overwrite"))[0]
+            seconds = (ours if name == "digits" else clock)(
+                lambda: command("compare", path, "--out", out, "--overwrite")
+            )[0]
         rows = read_dataset(path)
         X, y, splits = np.asarray(rows.X, np.float64), rows.y, Task(name, rows, None, None, Protocol()).splits
         timed = splits if len(y) < 5000 else splits[:1]
 
         def script():
             for train, test in timed:
-                knn = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 9]}, cv=INNER_FOLDS, n_jobs=CORES)
+                knn = GridSearchCV(
+                    KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 9]}, cv=INNER_FOLDS, n_jobs=CORES
+                )
                 for model in (tuned_svc(X[train], y[train]), knn.fit(X[train], y[train])):
                     model.score(X[test], y[test])
 
-        start_up = clock(lambda: subprocess.run([sys.executable, "-c", "import sklearn.model_selection, sklearn.svm"]))[0]
+        start_up = clock(
+            lambda: subprocess.run([sys.executable, "-c", "import sklearn.model_selection, sklearn.svm"])
+        )[0]
         peer = start_up + apart(lambda: clock(script)[0]) * len(splits) / len(timed)
         table.add(name, seconds, peer, peer / seconds)
 
@@ -56,12 +64,26 @@ def choice():
         X, y = data.suite_set(name)
         splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
         models = [fit_model(X[train], y[train]) for train, _ in splits]
-        mine = np.mean([model.score(X[test], y[test]) for model, (_, test) in zip(models, splits, strict=True)])
+        mine = np.mean(
+            [model.score(X[test], y[test]) for model, (_, test) in zip(models, splits, strict=True)]
+        )
         peer = apart(lambda: np.mean([tuned_svc(X[a], y[a]).score(X[b], y[b]) for a, b in splits]))
         means.append((mine, peer))
-        table.add(name, percent(mine), percent(peer), percent(mine - peer), ", ".join(sorted({m.method for m in models})))
+        table.add(
+            name,
+            percent(mine),
+            percent(peer),
+            percent(mine - peer),
+            ", ".join(sorted({m.method for m in models})),
+        )
     mine, peer = np.mean(means, axis=0)
-    table.add("mean", percent(mine), percent(peer), percent(mine - peer), f"error {1 - (1 - mine) / (1 - peer):.1%} lower")
+    table.add(
+        "mean",
+        percent(mine),
+        percent(peer),
+        percent(mine - peer),
+        f"error {1 - (1 - mine) / (1 - peer):.1%} lower",
+    )
 
 
 SECTIONS = [compare, choice]

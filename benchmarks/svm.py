@@ -59,11 +59,23 @@ def one_per_class():
 
         def peer(package):
             # intelex uses every core in one fit; libsvm needs a process for each.
-            wrapped = OneVsRestClassifier(peer_svc(package, C=10), n_jobs=CORES if package == "sklearn" else None)
+            wrapped = OneVsRestClassifier(
+                peer_svc(package, C=10), n_jobs=CORES if package == "sklearn" else None
+            )
             return clock(lambda: wrapped.fit(X, y))[0], wrapped.score(queries[:1000], truth[:1000])
 
-        least, who, accuracy = fastest({who: partial(peer, package) for who, package in reversed(libraries().items())})
-        table.add(name, seconds, least, who, least / seconds, percent(model.score(queries[:1000], truth[:1000])), percent(accuracy))
+        least, who, accuracy = fastest(
+            {who: partial(peer, package) for who, package in reversed(libraries().items())}
+        )
+        table.add(
+            name,
+            seconds,
+            least,
+            who,
+            least / seconds,
+            percent(model.score(queries[:1000], truth[:1000])),
+            percent(accuracy),
+        )
     table.geometric_means(4)
 
 
@@ -103,7 +115,10 @@ def small():
     """Iris, against scikit-learn; microseconds."""
     (X, y), table = load_iris(return_X_y=True), Table("estimator", "fit", "predict one row")
     for model in (OutputCodeSVC(), OutputCodeSVC(code="all_pairs"), SVC()):
-        works = (lambda: [model.fit(X, y) for _ in range(100)], lambda: [model.predict(X[:1]) for _ in range(100)])
+        works = (
+            lambda: [model.fit(X, y) for _ in range(100)],
+            lambda: [model.predict(X[:1]) for _ in range(100)],
+        )
         table.add(repr(model), *(round(ours(work)[0] * 1e4) for work in works))
 
 
@@ -115,7 +130,10 @@ def probabilities():
         X, y, queries, truth = data.split(name)
         models = [OutputCodeSVC(code=code, probability=way) for code, way in kinds]
         models.append(CalibratedClassifierCV(SVC(), ensemble=False, n_jobs=CORES))
-        table.add(name, *(apart(lambda: log_loss(truth, model.fit(X, y).predict_proba(queries))) for model in models))
+        table.add(
+            name,
+            *(apart(lambda: log_loss(truth, model.fit(X, y).predict_proba(queries))) for model in models),
+        )
 
 
 SECTIONS = [all_pairs, one_per_class, grid, sparse_text, large, small, probabilities]

@@ -27,7 +27,16 @@ PATIENCE = 3  # seconds after which a peer is stopped; its ratio is then a lower
 
 def _dense(rows, features, classes, **options):
     informative = min(features, 20)
-    X, y = make_classification(rows, features, n_informative=informative, n_redundant=0, n_classes=classes, class_sep=2, random_state=1, **options)
+    X, y = make_classification(
+        rows,
+        features,
+        n_informative=informative,
+        n_redundant=0,
+        n_classes=classes,
+        class_sep=2,
+        random_state=1,
+        **options,
+    )
     return X.astype(np.float32), y
 
 
@@ -35,7 +44,9 @@ def inputs():
     rng, (X, y) = np.random.default_rng(1), _dense(2000, 100, 10)
     topics = rng.integers(0, 10, 2000)
     words = (rng.zipf(1.3, (2000, 120)) + (rng.random((2000, 120)) < 0.3) * 997 * topics[:, None]) % 30_000
-    counts = sparse.csr_matrix((np.ones(words.size), (np.arange(words.size) // 120, words.ravel())), (2000, 30_000))
+    counts = sparse.csr_matrix(
+        (np.ones(words.size), (np.arange(words.size) // 120, words.ravel())), (2000, 30_000)
+    )
     copies = rng.integers(0, 100, 2000)
     return {
         "tiny": _dense(100, 8, 3),
@@ -121,14 +132,28 @@ def sweep_rest():
     """What takes no feature matrix, and whole commands against scripts; the peer's time over ours."""
     rng, table = np.random.default_rng(1), Table("nearwise / peer", "tiny", "usual", "10 x usual")
     faces = [rng.random((count, 64, 64), np.float32) for count in (60, 400, 4000)]
-    table.add("Eigenfaces / PCA", *(_ratio(lambda: nw.Eigenfaces().fit_transform(X), lambda: PCA(48).fit_transform(X.reshape(len(X), -1)).shape) for X in faces))
+    table.add(
+        "Eigenfaces / PCA",
+        *(
+            _ratio(
+                lambda: nw.Eigenfaces().fit_transform(X),
+                lambda: PCA(48).fit_transform(X.reshape(len(X), -1)).shape,
+            )
+            for X in faces
+        ),
+    )
 
     def by_scipy(scores):
         pairs = [(a, b) for a in scores for b in scores if a < b]
-        return stats.friedmanchisquare(*scores.to_numpy().T)[0], [stats.wilcoxon(scores[a], scores[b])[1] for a, b in pairs]
+        return stats.friedmanchisquare(*scores.to_numpy().T)[0], [
+            stats.wilcoxon(scores[a], scores[b])[1] for a, b in pairs
+        ]
 
     tables = [pd.DataFrame(rng.random(shape)) for shape in ((8, 3), (30, 8), (300, 8))]
-    table.add("rank / SciPy", *(_ratio(lambda: nw.rank(each, test="wilcoxon"), lambda: by_scipy(each)) for each in tables))
+    table.add(
+        "rank / SciPy",
+        *(_ratio(lambda: nw.rank(each, test="wilcoxon"), lambda: by_scipy(each)) for each in tables),
+    )
     read = "import pandas as pd, joblib, sys; t = pd.read_csv(sys.argv[1]); y = t.pop('label'); m = sys.argv[1] + '.pkl'; "
     scripts = {
         "fit --method svm": "from sklearn.svm import SVC; from sklearn.model_selection import GridSearchCV as G; "
@@ -141,7 +166,14 @@ def sweep_rest():
         for name, (X, y) in list(inputs().items())[:3]:
             paths.append(f"{folder}/{name}.csv")
             pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(paths[-1], index=False)
-            subprocess.run([sys.executable, "-c", read + "from sklearn.svm import SVC; joblib.dump(SVC().fit(t, y), m)", paths[-1]])
+            subprocess.run(
+                [
+                    sys.executable,
+                    "-c",
+                    read + "from sklearn.svm import SVC; joblib.dump(SVC().fit(t, y), m)",
+                    paths[-1],
+                ]
+            )
         words = {
             "fit --method svm": lambda path: ["fit", path, "--method", "svm", "-o", f"{path}.nw"],
             "predict": lambda path: ["predict", f"{path}.nw", path],
@@ -149,7 +181,13 @@ def sweep_rest():
         }
         for title, script in scripts.items():
             run = partial(subprocess.run, capture_output=True, check=True)
-            ratios = (_ratio(lambda: command(*words[title](path)), lambda: run([sys.executable, "-c", read + script, path]).returncode) for path in paths)
+            ratios = (
+                _ratio(
+                    lambda: command(*words[title](path)),
+                    lambda: run([sys.executable, "-c", read + script, path]).returncode,
+                )
+                for path in paths
+            )
             table.add(f"nearwise {title} / a script", *ratios)
 
 

@@ -58,8 +58,15 @@ def row_weights(sample_weight: Data, class_weight: Any, classes: Array, codes: A
 
 def class_means(X: Matrix, codes: Array, n_classes: int) -> Matrix:
     counts = np.bincount(codes, minlength=n_classes)
-    share = (1 / counts[codes]).astype(np.result_type(X.dtype, np.float32))
-    return sparse.csr_array((share, (codes, np.arange(len(codes)))), (n_classes, len(codes))) @ X
+    shares = sparse.csc_array((1 / counts[codes], codes, np.arange(len(codes) + 1)), (n_classes, len(codes)))
+    if sparse.issparse(X):
+        means = sparse.csr_array(shares @ X)
+        means.sort_indices()
+        return means
+    step = max(2**22 // X.shape[1], n_classes)  # in pieces, since the product copies its rows to float64
+    return sum(
+        shares[:, start : start + step] @ X[start : start + step] for start in range(0, len(codes), step)
+    )
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -1,40 +1,46 @@
 """One machine for each of thousands of classes, trained and asked only where its class is a candidate."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 
 from nearwise.coding.decoders import among_all
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.coding.training import TrainingSet, keep_support
 from nearwise.estimator import check_count, check_number
-from nearwise.labels import stratified_folds
+from nearwise.labels import generator
 from nearwise.pairwise.cache import KernelRows, StackedCache
-from nearwise.pairwise.executor import run, spans, strips
+from nearwise.pairwise.executor import run, serial_blas, spans, strips
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, resolve_gamma
+from nearwise.pairwise.linalg import gram, multiply
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.validation import check_rows
 from nearwise.softmax import fit_sharpness
-from nearwise.svm.solver import Labels, Solution, join, open_cache, solve
+from nearwise.svm.solver import Labels, Solution, join, open_cache, solve_with_trial
 from nearwise.types import Array, Data, Matrix
 
 _STACK = 2**21  # kernel values in one stack of small machines: they are solved while still in cache
 _BATCH = 2**14  # queries that share out the cost of visiting each machine
+_HELD_OUT = 1000
+_PULLS = (0, 0.5, 1, 2, 4, 8, 16, 32)  # of a centroid, in units of gamma·squared distance
+_MOST_WHITENED, _SHRINKAGE = 2048, 0.3
 
 
 class ShortlistSVC(ScoringClassifier):
     """A one-per-class RBF SVM for thousands of classes.
 
-    A row's shortlist is its nearest class centroids. Each class's machine is trained on its own rows against
-    those that shortlist it, and a query asks only the machines on its shortlist. The cost grows with
-    rows x classes rather than rows². It suits classes that are each one cluster, as embeddings usually are.
+    A row's shortlist is its nearest class centroids, once the spread within classes is evened out. Each class's
+    machine is trained on its own rows against those that shortlist it, and a query asks only the machines on
+    its shortlist. Such a machine sees few rows, so nearness to its centroid counts too, with a weight `pull_`
+    that is fitted on held-out rows, as the probabilities are. The cost grows with rows x classes rather than
+    rows². It suits classes that are each one cluster, as embeddings usually are.
 
-    `C`, `gamma`, `tol` and `class_weight` are as in `OutputCodeSVC`. `probability` costs a second fit.
+    `C`, `gamma`, `tol` and `class_weight` are as in `OutputCodeSVC`.
 
     >>> model = ShortlistSVC(shortlist=2).fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
     >>> model.predict([[8.5]]).tolist()
@@ -52,95 +58,159 @@ class ShortlistSVC(ScoringClassifier):
         gamma: float | str = "scale",
         tol: float = 1e-3,
         class_weight: Any = None,
-        probability: bool = False,
     ) -> None:
-        self.shortlist, self.C, self.gamma, self.tol = shortlist, C, gamma, tol
-        self.class_weight, self.probability = class_weight, probability
+        self.shortlist, self.C, self.gamma, self.tol, self.class_weight = (
+            shortlist,
+            C,
+            gamma,
+            tol,
+            class_weight,
+        )
 
+    @serial_blas()
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Train each class's machine."""
         self._reset()
         check_count("shortlist", self.shortlist), check_number("C", self.C), check_number("tol", self.tol)
         data = TrainingSet(check_rows(X, estimator=self), y, sample_weight, self.class_weight)
         self.gamma_, self.centroids_ = resolve_gamma(self.gamma, data.space), data.centroids()
+        self.whitening_ = _whitening(data, self.centroids_)
+
+        # Held-out rows must not have pulled their own centroid towards them.
+        held_out = _held_out(data)
+        trial_centroids = Space(self._whitened(data.centroids(~held_out)))
+        lists, nearness = (part[data.rows] for part in self._shortlists(data.space.X, trial_centroids))
+        members = _members(lists, data.codes)
         source = KernelRows(data.space, data.rows, Kernel("rbf", self.gamma_), self.C * data.weights.max())
-        members = self._members(data)
-        solution = join(run(lambda batch: self._solve(data, source, members, batch), _batches(members)))
+        parts = run(
+            lambda batch: self._solve(data, source, members[batch], batch, held_out), _batches(members)
+        )
+        solution = join([part[0] for part in parts])
         keep_support(self, data, solution.weights)
-        self.intercept_, self.classes_ = solution.intercepts, data.classes
-        self.sharpness_ = self._sharpness(data) if self.probability else 1.0
+        self.intercept_ = solution.intercepts
+
+        rows, tried = np.concatenate(members), np.flatnonzero(held_out)
+        pairs = np.repeat(np.arange(len(members)), [len(each) for each in members]), rows
+        outputs = sparse.csr_array(
+            (np.concatenate([part[1] for part in parts]), tuple(p[held_out[rows]] for p in pairs)),
+            (len(members), len(held_out)),
+        )
+        listed, truth = np.nonzero(lists[tried] == data.codes[tried, None])
+        self.pull_, self.sharpness_ = 0.0, 1.0
+        if len(listed) and lists.shape[1] > 1:
+            tried = tried[listed]
+            scores = outputs[lists[tried].ravel(), tried.repeat(lists.shape[1])].reshape(len(tried), -1)
+            fits = {
+                pull: fit_sharpness(scores + pull * nearness[tried], truth)
+                for pull in _PULLS[: 3 + len(tried) // 10]
+            }
+            self.pull_, (self.sharpness_, _) = min(fits.items(), key=lambda fit: fit[1][1])
+        self.classes_ = data.classes
         return self
 
-    def _members(self, data: TrainingSet) -> list[Array]:
-        """Each machine's rows: those of its class, then those that shortlist it."""
-        lists = self._shortlists(data.space.X)[data.rows]
-        rows, places = np.nonzero(lists != data.codes[:, None])
-        machines = np.concatenate([data.codes, lists[rows, places]])
-        rows = np.concatenate([np.arange(len(lists)), rows])[np.argsort(machines, kind="stable")]
-        return np.split(rows, np.cumsum(np.bincount(machines))[:-1])
-
-    def _solve(self, data: TrainingSet, source: KernelRows, members: list[Array], batch: slice) -> Solution:
-        own, sizes = np.diff(data.edges)[batch], np.array([len(rows) for rows in members[batch]])
+    def _solve(
+        self, data: TrainingSet, source: KernelRows, members: list[Array], batch: slice, held_out: Array
+    ) -> tuple[Solution, Array]:
+        own, sizes = np.diff(data.edges)[batch], np.array([len(rows) for rows in members])
         edges = np.concatenate([[0], np.cumsum(np.column_stack([own, sizes - own]))])
         filled = np.diff(edges) > 0  # a class that nobody else shortlists has no other side
         signs = np.kron(np.eye(len(own), dtype=np.int8), np.array([1, -1], np.int8))[:, filled]
-        labels, rows = Labels(np.unique(edges), signs), np.concatenate(members[batch])
+        labels, rows = Labels(np.unique(edges), signs), np.concatenate(members)
         if len(own) > 1:
-            cache: Any = StackedCache(source, members[batch])
+            cache: Any = StackedCache(source, members)
         else:
             cache = open_cache(KernelRows(data.space, data.rows[rows], source.kernel, source.bound), labels)
-        ((weights, *rest),) = solve(cache, labels, data.weights[rows], [self.C], self.tol)
-        shape = len(own), len(data.rows)
-        return Solution(sparse.csr_array((weights.data, rows[weights.indices], weights.indptr), shape), *rest)
+        (weights, *rest), outputs = solve_with_trial(
+            cache, labels, self.C * data.weights[rows], held_out[rows], self.tol
+        )
+        weights = sparse.csr_array(
+            (weights.data, rows[weights.indices], weights.indptr), (len(own), len(data.rows))
+        )
+        return Solution(weights, *rest), outputs
 
-    def _sharpness(self, data: TrainingSet) -> float:
-        train, test = stratified_folds(data.codes, 5)[0]
-        test = test[np.isin(data.codes[test], data.codes[train])]
-        if not len(test) or np.ptp(data.codes[train]) == 0:
-            return 1.0
-        trial = clone(self).set_params(probability=False, class_weight=None, gamma=self.gamma_)
-        trial.fit(data.space.subset(data.rows[train]), data.codes[train], data.weights[train])
-        lists, scores = trial._candidates(data.space.X[data.rows[test]])
-        listed, place = np.nonzero(trial.classes_[lists] == data.codes[test, None])
-        return fit_sharpness(scores[listed], place)[0] if lists.shape[1] > 1 else 1.0
+    def _whitened(self, rows: Matrix) -> Matrix:
+        if self.whitening_ is None:
+            return rows
+        if rows.shape[0] > _BATCH:
+            return np.vstack([self._whitened(rows[cut]) for cut in spans(rows.shape[0], _BATCH)])
+        return multiply((rows.toarray() if sparse.issparse(rows) else rows) - self._centre, self.whitening_)
+
+    @cached_property
+    def _centre(self) -> Array:
+        return self.centroids_.mean(axis=0, dtype=np.float64)
 
     @cached_property
     def _centroids(self) -> Space:
-        return check_rows(self.centroids_)
+        return check_rows(self._whitened(self.centroids_))
 
     @cached_property
     def _expansion(self) -> Expansion:
         return Expansion(self.support_vectors_, Kernel("rbf", self.gamma_), self.dual_coef_, self.intercept_)
 
-    def _shortlists(self, queries: Matrix) -> Array:
-        centroids = self._centroids
-        return np.sort(neighbors(centroids, min(self.shortlist, len(centroids)), Space(queries))[1], axis=1)
+    def _shortlists(self, queries: Matrix, centroids: Space) -> tuple[Array, Array]:
+        """Each query's classes, in their own order, and its nearness to each."""
+        distances, lists = neighbors(
+            centroids, min(self.shortlist, len(centroids)), Space(self._whitened(queries))
+        )
+        nearness, order = self.gamma_ * (distances[:, :1] ** 2 - distances**2), np.argsort(lists, axis=1)
+        return np.take_along_axis(lists, order, axis=1), np.take_along_axis(nearness, order, axis=1)
 
-    def _candidates(self, queries: Matrix) -> tuple[Array, Array]:
-        lists = self._shortlists(queries)
-        numbers = np.repeat(np.arange(len(lists)), lists.shape[1])
-        return lists, self._expansion.chosen(queries, lists.ravel(), numbers).reshape(lists.shape)
-
-    def _best(self, X: Data) -> tuple[Array, Array]:
+    def _by_batch(self, function: Callable[[Matrix, Array, Array], Array], X: Data) -> Array:
         queries = self._queries(X)
-        parts = [self._candidates(queries[cut]) for cut in spans(queries.shape[0], _BATCH)]
-        lists, scores = (np.vstack(column) for column in zip(*parts, strict=True))
-        return lists[np.arange(len(lists)), scores.argmax(axis=1)], scores.max(axis=1)
+        batches = (queries[cut] for cut in spans(queries.shape[0], _BATCH))
+        return np.concatenate(
+            [function(batch, *self._shortlists(batch, self._centroids)) for batch in batches]
+        )
 
     def predict(self, X: Data) -> Array:
-        """The shortlisted class whose machine gives the highest output."""
-        best = self._best(X)[0]
+        """The shortlisted class with the highest score."""
+        best = self._by_batch(
+            lambda rows, lists, near: self._expansion.listed_winners(rows, lists, self.pull_ * near), X
+        )
         return self.classes_[best]
 
     def familiarity(self, X: Data) -> Array:
-        """How well each row fits its best class: that machine's output."""
-        return self._best(X)[1]
+        """How well each row fits its best class: the highest output of a shortlisted machine."""
+        return self._by_batch(lambda rows, lists, _: self._expansion.listed(rows, lists).max(axis=1), X)
 
     def _strips(self, count: int) -> list[slice]:
         return strips(count, len(self.classes_) // 4, _BATCH)
 
     def _scores(self, queries: Matrix) -> Array:
-        return among_all(*self._candidates(queries), len(self.classes_))
+        lists, nearness = self._shortlists(queries, self._centroids)
+        return among_all(
+            lists, self._expansion.listed(queries, lists) + self.pull_ * nearness, len(self.classes_)
+        )
+
+
+def _whitening(data: TrainingSet, centroids: Matrix) -> Array | None:
+    """A map that makes the spread within classes rounder, and keeps its total."""
+    if sparse.issparse(centroids) or centroids.shape[1] > min(_MOST_WHITENED, len(data.rows)):
+        return None
+    step = len(data.rows) // max(10_000, 8 * centroids.shape[1]) + 1
+    offsets = np.subtract(data.space.X[data.rows[::step]], centroids[data.codes[::step]], dtype=np.float64)
+    variances, axes = np.linalg.eigh(gram(offsets.T))
+    if not variances.sum() > 0:
+        return None
+    evened = variances + _SHRINKAGE * variances.mean()
+    return axes * np.sqrt(variances.sum() / (variances / evened).sum() / evened)
+
+
+def _held_out(data: TrainingSet) -> Array:
+    """A mask of at most a tenth of the rows, which leaves each class one."""
+    order = generator(None).permutation(len(data.rows))
+    spare = np.delete(order, np.unique(data.codes[order], return_index=True)[1])
+    return np.isin(np.arange(len(order)), spare[::-1][: min(_HELD_OUT, len(order) // 10)])
+
+
+def _members(lists: Array, codes: Array) -> list[Array]:
+    """Each machine's rows: those of its class, then those that shortlist it."""
+    rows, places = np.nonzero(lists != codes[:, None])
+    machines = np.concatenate([codes, lists[rows, places]])
+    rows = np.concatenate([np.arange(len(lists)), rows])[
+        np.argsort(machines.astype(np.min_scalar_type(codes[-1])), kind="stable")
+    ]
+    return np.split(rows, np.cumsum(np.bincount(machines))[:-1])
 
 
 def _batches(members: list[Array]) -> list[slice]:

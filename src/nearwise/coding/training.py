@@ -36,9 +36,9 @@ class TrainingSet:
         self.codes, self.weights = np.repeat(np.arange(len(counts)), counts), weights[self.rows]
         self.edges = np.concatenate([[0], np.cumsum(counts)])
 
-    def centroids(self) -> Matrix:
+    def centroids(self, among: Array | slice = slice(None)) -> Matrix:
         codes = np.full(len(self.space), len(self.classes))
-        codes[self.rows] = self.codes
+        codes[self.rows[among]] = self.codes[among]
         means = class_means(self.space.X, codes, len(self.classes) + 1)[:-1]
         if self.space.metric.kind == "precomputed":
             return coordinates(class_means(means.T, codes, len(self.classes) + 1)[:-1])

@@ -55,7 +55,7 @@ def _npbasir(description: str, usual: bool = True, **options: Any) -> Method:
 def _svm(shape: Shape, code: str = "opc") -> OutputCodeSVCCV:
     if shape.images:  # too few images of each person to tune on; a nearly linear machine suits these features
         return OutputCodeSVCCV(code=code, Cs=(100.0,), widths=(0.05,), random_state=0)
-    small = shape.rows <= 1500
+    small = shape.rows <= 1000
     # On a few features of mixed meaning, Manhattan distances often do better.
     kernels = ("rbf", "laplacian") if shape.features <= 40 or (small and shape.features <= 300) else "rbf"
     Cs = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0) if small else (1.0, 10.0, 100.0)
@@ -104,7 +104,7 @@ METHODS: dict[str, Method] = {
     ),
     "shortlist": Method(
         "an SVM that asks only the 16 nearest classes",
-        lambda _: ShortlistSVC(C=10.0, probability=True),
+        lambda _: ShortlistSVC(C=10.0),
         usual=lambda shape: (
             shape.classes >= (_MANY_CLASSES if _svm_affordable(shape) else _MANY_CLASSES // 2)
         ),

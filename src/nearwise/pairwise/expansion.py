@@ -124,42 +124,68 @@ class Expansion(Similarities):
 
         `doubt(outputs, errors)` is how far each score could move if each function erred by that much.
         """
-        if queries.shape[0] < _FEW or not self.kernel.decays:
+        if (screened := self._screen(queries)) is None:
             return score(self(queries)).argmax(axis=0)
-        b = self.space.foreign_block(queries)
-        reach = sum(self.kernel.reach(self.space.frame, block) for block in (b, self.centres(np.float32)))
-        if not 1e-6 < reach < 1e3:
-            return score(self(queries)).argmax(axis=0)
-        outputs = self.weights @ self.of_block(b)
+        outputs = self.weights @ self.of_block(screened[0])
         outputs += self.intercepts[:, None].astype(np.float32)
-        errors = (_ROUNDING * (1 + reach) * self._masses[:, None]).astype(np.float32)
-        scores = score(outputs)
-        best, numbers = scores.argmax(axis=0), np.arange(len(b))
-        slack = np.broadcast_to(doubt(outputs, errors), scores.shape)
-        margin = slack + slack[best, numbers]
-        rivals = (scores + margin >= scores[best, numbers]) & (margin > 0)
-        rivals[best, numbers] = False
-        if len(close := np.flatnonzero(rivals.any(axis=0))):
+        best, close = _close_calls(score(outputs), doubt(outputs, screened[1][:, None]))
+        if len(close):
             best[close] = score(self(queries[close])).argmax(axis=0)
         return best
 
-    def chosen(self, queries: Matrix, functions: Array, numbers: Array) -> Array:
+    def listed_winners(self, queries: Matrix, lists: Array, bonuses: Array) -> Array:
+        """As `winners`, among the functions on each query's list, with a bonus added to each."""
+        if (screened := self._screen(queries)) is None:
+            best = (self.listed(queries, lists) + bonuses).argmax(axis=1)
+        else:
+            best, close = _close_calls((self.listed(screened[0], lists) + bonuses).T, screened[1][lists].T)
+            if len(close):
+                best[close] = (self.listed(queries[close], lists[close]) + bonuses[close]).argmax(axis=1)
+        return lists[np.arange(len(lists)), best]
+
+    def _screen(self, queries: Matrix) -> tuple[Block, Array] | None:
+        """The queries in float32 and how far each function may then err, if that is worth it and safe."""
+        if queries.shape[0] < _FEW or not self.kernel.decays:
+            return None
+        b = self.space.foreign_block(queries)
+        reach = sum(self.kernel.reach(self.space.frame, block) for block in (b, self.centres(np.float32)))
+        return (
+            (b, (_ROUNDING * (1 + reach) * self._masses).astype(np.float32)) if 1e-6 < reach < 1e3 else None
+        )
+
+    def listed(self, queries: Matrix | Block, lists: Array) -> Array:
+        """Queries x places: the outputs of the functions on each query's list."""
+        return self.chosen(queries, lists.ravel(), np.arange(len(lists)).repeat(lists.shape[1])).reshape(
+            lists.shape
+        )
+
+    def chosen(self, queries: Matrix | Block, functions: Array, numbers: Array) -> Array:
         """The output of `functions[t]` on query `numbers[t]`, reading only that function's own centres."""
         if self.kernel.name == "precomputed":
             return self(queries)[functions, numbers]
-        frame, weights, centres = self.space.frame, self.matrix, self.centres()
-        asked, outputs = self.space.foreign_block(queries, np.float64), self.intercepts[functions]
-        order = np.argsort(functions, kind="stable")
-        edges = np.searchsorted(functions[order], np.arange(len(self.intercepts) + 1))
+        asked = queries if isinstance(queries, Block) else self.space.foreign_block(queries, np.float64)
+        dtype, frame, weights = asked.values.dtype.type, self.space.frame, self.matrix
+        centres, outputs = self.centres(dtype), self.intercepts[functions]
+        askers = sparse.csr_array(
+            (np.ones(len(numbers), bool), functions, np.arange(len(numbers) + 1))
+        ).tocsc()
 
         def answer(function: int) -> None:
             own = slice(weights.indptr[function], weights.indptr[function + 1])
-            a, pairs = centres[weights.indices[own]], order[edges[function] : edges[function + 1]]
+            a, factors = centres[weights.indices[own]], weights.data[own].astype(dtype)
+            pairs = askers.indices[askers.indptr[function] : askers.indptr[function + 1]]
             for cut in spans(len(pairs), max(64, 2**17 // max(len(a), 1))):
                 b = asked[numbers[pairs[cut]]]
-                outputs[pairs[cut]] += weights.data[own] @ self.kernel.finish(
-                    frame, a, b, frame.product(a, b)
-                )
+                outputs[pairs[cut]] += factors @ self.kernel.finish(frame, a, b, frame.product(a, b))
 
-        run(answer, np.flatnonzero(np.diff(edges)).tolist())
+        run(answer, np.flatnonzero(np.diff(askers.indptr)).tolist())
         return outputs
+
+
+def _close_calls(scores: Array, slack: Array) -> tuple[Array, Array]:
+    """Of candidates x queries scores: each query's best, and the queries where the slack could change that."""
+    best, numbers = scores.argmax(axis=0), np.arange(scores.shape[1])
+    margin = slack + np.broadcast_to(slack, scores.shape)[best, numbers]
+    rivals = (scores + margin >= scores[best, numbers]) & (margin > 0)
+    rivals[best, numbers] = False
+    return best, np.flatnonzero(rivals.any(axis=0))

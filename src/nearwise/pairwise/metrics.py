@@ -60,7 +60,7 @@ def pair_keys(metric: Metric, A: Matrix, B: Matrix, rows: Array, columns: Array)
     rows, columns = rows.astype(np.int64, copy=False), columns.astype(np.int64, copy=False)
     cosine = metric.kind == "cosine"
     if sparse.issparse(A):
-        _sparse_keys(parts(A), parts(B), rows, columns, metric.p, cosine, out)
+        _sparse_keys(parts(A), parts(B), rows, columns, metric.p, cosine, np.zeros(A.shape[1], np.int32), out)
     else:
         (A, rows), (B, columns) = readable(A, rows), readable(B, columns)
         _dense_keys(A, B, rows, columns, metric.p, cosine, out)
@@ -126,21 +126,38 @@ def _dense_keys(A: Array, B: Array, rows: Array, columns: Array, p: float, cosin
 
 
 @compiled
-def _sparse_keys(A: tuple, B: tuple, rows: Array, columns: Array, p: float, cosine: bool, out: Array) -> None:
+def _sparse_keys(
+    A: tuple, B: tuple, rows: Array, columns: Array, p: float, cosine: bool, place: Array, out: Array
+) -> None:
+    """Line both rows up on the union of their columns. `place` is 0 but for the current row of A."""
     (a_starts, a_columns, a_values), (b_starts, b_columns, b_values) = A, B
     a, b = np.empty(0), np.empty(0)
     for t in range(len(out)):
-        i, i_end = a_starts[rows[t]], a_starts[rows[t] + 1]
-        j, j_end = b_starts[columns[t]], b_starts[columns[t] + 1]
-        if len(a) < i_end - i + j_end - j:
-            a, b = np.empty(2 * (i_end - i + j_end - j)), np.empty(2 * (i_end - i + j_end - j))
-        size = 0
-        while i < i_end or j < j_end:  # line both rows up on the union of their columns
-            from_a = j == j_end or (i < i_end and a_columns[i] <= b_columns[j])
-            from_b = i == i_end or (j < j_end and b_columns[j] <= a_columns[i])
-            a[size] = a_values[i] if from_a else 0.0
-            b[size] = b_values[j] if from_b else 0.0
-            i += from_a
-            j += from_b
-            size += 1
+        first, length = a_starts[rows[t]], a_starts[rows[t] + 1] - a_starts[rows[t]]
+        theirs, values = (
+            b_columns[b_starts[columns[t]] : b_starts[columns[t] + 1]],
+            b_values[b_starts[columns[t]] :],
+        )
+        fresh = t == 0 or rows[t] != rows[t - 1]
+        if len(a) <= length + len(theirs):
+            a, b, fresh = (
+                np.empty(2 * (length + len(theirs)) + 1),
+                np.empty(2 * (length + len(theirs)) + 1),
+                True,
+            )
+        if fresh:
+            for s in range(len(a)):
+                a[s] = 0.0
+            for s in range(length):
+                a[s], place[a_columns[first + s]] = a_values[first + s], s + 1
+        for s in range(length):
+            b[s] = 0.0
+        size = np.int64(length)
+        for s in range(len(theirs)):
+            shared = place[np.uint64(theirs[s])]
+            b[np.uint64(shared - 1 + (shared == 0) * (size + 1))] = values[s]
+            size += shared == 0
         out[t] = _key(a[:size], b[:size], p, cosine)
+        if t + 1 == len(out) or rows[t + 1] != rows[t]:
+            for s in range(length):
+                place[a_columns[first + s]] = 0

@@ -187,19 +187,12 @@ class Search:
         self, a: Block, b: Block, products: Array, numbers: Array, rows: Array
     ) -> tuple[Array, float, Array, Array]:
         """Lower bounds on a tile's keys, as (tile, scale, row terms, column terms)."""
-        terms = self._terms(a), self._terms(b)
+        terms = a.floors(self.space.metric.p), b.floors(self.space.metric.p)
         if self.rescaling is None:
             return products, -2.0, *terms
         affine(products, -2.0, *terms, 0.0, 1e38)
         distances = self.space.metric.distance(np.divide(products, self.unit, dtype=np.float64))
         return _ready((self.rescaling.bound or self.rescaling.exact)(distances, numbers[:, None], rows))
-
-    def _terms(self, block: Block) -> Array:
-        # The worst rounding of a float32 sum of that many terms, of its inputs, and of underflow.
-        values = block.values
-        depth = np.diff(values.indptr) if sparse.issparse(values) else values.shape[1]
-        slack = (depth + 16) * 2.0 ** -(22 + self.space.metric.p)
-        return (block.norms - slack * block.sizes - 1e-30).astype(np.float32)
 
     def _keys(self, numbers: Array, slots: Array, rows: Array) -> Array:
         space = self.space

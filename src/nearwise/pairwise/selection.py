@@ -40,21 +40,34 @@ def screen_tile(
     hits = words.view(np.uint8)
     for i in range(len(tile)):
         slot, term = slots[i], row_terms[i]
-        limit = bounds[slot, 0]
-        for j in range(width):  # vectorised; few entries pass, so the rest looks at eight at a time
-            hits[j] = factor * tile[i, j] + (term + column_terms[j]) < max(limit, limits[j])
-        for w in range(len(words)):
-            word = words[w]
-            while word:
-                lowest = word & (~word + np.uint64(1))
-                word ^= lowest
-                j = 8 * w + np.int64((lowest * np.uint64(0x0001020304050607)) >> np.uint64(56))  # its byte
-                bound = factor * tile[i, j] + (term + column_terms[j])
-                if bound < bounds[slot, 0] and columns[j] != selves[i]:
-                    _replace_worst(bounds, found, slot, bound, columns[j])
-                if bound < limits[j]:
-                    _replace_worst(bounds, found, columns[j], bound, selves[i])
-                    limits[j] = bounds[columns[j], 0]
+        start = 0
+        while start < width:
+            limit = bounds[slot, 0]
+            # An empty heap lets everything pass, so it is filled from short stretches that grow.
+            stop = width if start == 0 and limit < np.inf else min(max(4 * start, 32), width)
+            row, terms, other, flags = (
+                tile[i, start:stop],
+                column_terms[start:stop],
+                limits[start:stop],
+                hits[start:stop],
+            )
+            for j in range(len(row)):  # vectorised; few entries pass, so the rest looks at eight at a time
+                flags[j] = factor * row[j] + (term + terms[j]) < max(limit, other[j])
+            for w in range(start // 8, (stop + 7) // 8):
+                word = words[w]
+                while word:
+                    lowest = word & (~word + np.uint64(1))
+                    word ^= lowest
+                    j = 8 * w + np.int64(
+                        (lowest * np.uint64(0x0001020304050607)) >> np.uint64(56)
+                    )  # its byte
+                    bound = factor * tile[i, j] + (term + column_terms[j])
+                    if bound < bounds[slot, 0] and columns[j] != selves[i]:
+                        _replace_worst(bounds, found, slot, bound, columns[j])
+                    if bound < limits[j]:
+                        _replace_worst(bounds, found, columns[j], bound, selves[i])
+                        limits[j] = bounds[columns[j], 0]
+            start = stop
 
 
 @helper

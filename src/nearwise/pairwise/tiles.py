@@ -26,12 +26,24 @@ class Block:
     norms: Array
     sizes: Array  # what the rounding error of a product is proportional to
     resident: Any = None  # the values on a device, once they have been there
+    _floors: Array | None = None
 
     def __getitem__(self, rows: slice | Array) -> "Block":
+        if isinstance(rows, np.ndarray) and isinstance(self.values, np.ndarray):  # quicker than indexing
+            return Block(self.values.take(rows, axis=0), self.norms.take(rows), self.sizes.take(rows))
         return Block(self.values[rows], self.norms[rows], self.sizes[rows])
 
     def __len__(self) -> int:
         return len(self.norms)
+
+    def floors(self, p: float) -> Array:
+        """The norms, less the worst rounding of a float32 product: of its sum, its inputs and underflow."""
+        if self._floors is None:
+            depth = np.diff(self.values.indptr) if sparse.issparse(self.values) else self.values.shape[1]
+            self._floors = (self.norms - (depth + 16) * 2.0 ** -(22 + p) * self.sizes - 1e-30).astype(
+                np.float32
+            )
+        return self._floors
 
     @cached_property
     def by_column(self) -> Matrix:

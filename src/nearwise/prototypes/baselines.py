@@ -91,8 +91,13 @@ class CondensedClassifier(Selection):
             before, waiting = len(kept), order[~np.isin(order, kept)]
             for cut in spans(len(waiting), 256):
                 rows, strip = waiting[cut], space.subset(waiting[cut])
-                to_kept, among = space.subset(np.array(kept)).keys(strip.X), strip.keys(strip.X)
-                least, answer = to_kept.min(axis=1), labels[kept][to_kept.argmin(axis=1)]
+                least, nearest = (
+                    part[:, 0].copy() for part in neighbors(space.subset(np.array(kept)), 1, strip)
+                )
+                answer = labels[kept][nearest]
+                if (answer == labels[rows]).all():
+                    continue
+                among = np.sqrt(strip.keys(strip.X))
                 for i, row in enumerate(rows):
                     if answer[i] != labels[row]:
                         kept.append(row)
