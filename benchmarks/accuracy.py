@@ -34,9 +34,7 @@ def scores(methods, names, measure=None):
         for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
             space, queries = check_rows(X[train]), check_rows(X[test])
             models = (fit(space, y[train]) for fit in methods.values())
-            folds.append(
-                [measure(m, train) if measure else np.mean(m.predict(queries) == y[test]) for m in models]
-            )
+            folds.append([measure(m, train) if measure else np.mean(m.predict(queries) == y[test]) for m in models])
         found[name] = 100 * np.mean(folds, axis=0)
     return pd.DataFrame(found, list(methods)).T
 
@@ -53,9 +51,7 @@ def with_mean(table):
 
 def votes():
     """Every vote under every reduction, k = 5: mean points above plain 5-NN."""
-    methods = {
-        (r or "none", v): HubnessKNN(vote=v, reduction=r).fit for r in (None, *REDUCTIONS) for v in VOTES
-    }
+    methods = {(r or "none", v): HubnessKNN(vote=v, reduction=r).fit for r in (None, *REDUCTIONS) for v in VOTES}
     found = scores(methods, data.names(data.SUITE))
     gains = found.sub(found["none", "majority"], axis=0)
     print(f"Plain 5-NN: {found['none', 'majority'].mean():.2f}\n")
@@ -73,9 +69,7 @@ def prototypes(sets=data.SUITE, baselines=True):
         "generate 2%": HubPrototypeClassifier(0.02).fit,
         "select 10%": HubPrototypeClassifier(mode="select").fit,
     }
-    methods |= (
-        {"INSIGHT 10%": InsightClassifier().fit, "condensed": CondensedClassifier().fit} if baselines else {}
-    )
+    methods |= {"INSIGHT 10%": InsightClassifier().fit, "condensed": CondensedClassifier().fit} if baselines else {}
     show(with_mean(scores(methods, data.names(sets))))
 
 
@@ -96,10 +90,7 @@ def ablation():
     """Our prototypes, step by step: mean accuracy."""
     still = [(placement, "_MOST_STEPS", 1), (placement, "_LEAST_STEPS", 1), (placement, "_PACE", 0.0)]
     rigid = [(learned, "_STRETCHING_ROWS", np.inf)]
-    plain = [
-        (module, "targets_for", lambda y, count, _=None: np.eye(count)[:, y])
-        for module in (learned, placement)
-    ]
+    plain = [(module, "targets_for", lambda y, count, _=None: np.eye(count)[:, y]) for module in (learned, placement)]
     steps = {
         "k-means in each class, nearest centre": still + rigid + plain,
         "+ ridge read-out": still + rigid + plain,
@@ -127,9 +118,7 @@ def ablation():
         return fit
 
     tune = learned.tune  # the same for every step, so it is done once
-    found = scores(
-        {(step, b): variant(step, b) for step in steps for b in (0.1, 0.02)}, data.names(data.SUITE)
-    )
+    found = scores({(step, b): variant(step, b) for step in steps for b in (0.1, 0.02)}, data.names(data.SUITE))
     show(pd.DataFrame(found.mean().to_numpy().reshape(-1, 2), list(steps), ["10% kept", "2% kept"]), "step")
 
 
@@ -147,9 +136,7 @@ def npbasir():
         for name, options in variants.items()
     }
     names = data.names(data.UCI)
-    kept = scores(
-        methods, names, lambda model, train: len(getattr(model, "prototype_labels_", train)) / len(train)
-    )
+    kept = scores(methods, names, lambda model, train: len(getattr(model, "prototype_labels_", train)) / len(train))
     show(pd.DataFrame({"accuracy": scores(methods, names).mean(), "kept": kept.mean()}), "method")
 
 

@@ -92,7 +92,6 @@ def blobs(classes, rows, features, noise=None):
     centres = rng.standard_normal((classes, features), np.float32)
     y = np.arange(classes * (rows + -(-rows // 4))) % classes
     X = (
-        centres[y]
-        + np.float32(noise or features**0.5 / 6.1) * rng.standard_normal((len(y), features), np.float32)
+        centres[y] + np.float32(noise or features**0.5 / 6.1) * rng.standard_normal((len(y), features), np.float32)
     ) * scales
     return X[: classes * rows], y[: classes * rows], X[classes * rows :], y[classes * rows :]

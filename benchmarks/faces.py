@@ -63,9 +63,7 @@ def face_experiment():
             SVC(C=C, gamma=gamma).fit(rows[own], column[y[own]]).decision_function(rows[np.r_[train, test]])
 
     peer = clock(loop)[0] * len(columns) / len(columns[::25]) * face_paper.SPLITS / CORES
-    Table("nearwise, s", "SVC, if shared perfectly over the cores, s", "ratio").add(
-        seconds, peer, peer / seconds
-    )
+    Table("nearwise, s", "SVC, if shared perfectly over the cores, s", "ratio").add(seconds, peer, peer / seconds)
 
 
 SECTIONS = [recognition, unknown, face_experiment]

@@ -18,9 +18,7 @@ def peer_graphs(X, k, metric="euclidean"):
     def library(package, algorithm):
         search = import_module(f"{package}.neighbors").NearestNeighbors
         return clock(
-            lambda: (
-                search(n_neighbors=k, metric=metric, algorithm=algorithm, n_jobs=CORES).fit(X).kneighbors()
-            )
+            lambda: search(n_neighbors=k, metric=metric, algorithm=algorithm, n_jobs=CORES).fit(X).kneighbors()
         )[0], None
 
     def flat_index():
@@ -37,11 +35,7 @@ def _graphs(cases):
     table = Table("set", "graph", "peer", "", "ratio")
     for name, metric in cases:
         gaussian = name == "gaussian"
-        X = (
-            np.random.default_rng(0).standard_normal((30_000, 128), np.float32)
-            if gaussian
-            else data.load(name)[0]
-        )
+        X = np.random.default_rng(0).standard_normal((30_000, 128), np.float32) if gaussian else data.load(name)[0]
         X = X if hasattr(X, "nnz") else np.ascontiguousarray(X, np.float32)
         seconds = ours(lambda: kneighbors(X, 10, metric=metric))[0]
         least, who, _ = fastest(peer_graphs(X, 10, metric))

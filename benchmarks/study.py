@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -14,15 +15,37 @@ from benchmarks.timing import CORES, Table, apart, clock, ours, percent
 from nearwise import fit_model, read_dataset
 from nearwise.study.plan import Protocol, Task
 
-INNER_FOLDS = 3
+INNER_FOLDS, CS = 3, [0.1, 1, 10, 100]
+
+
+def _gammas(X):
+    variance = X.multiply(X).mean() - X.mean() ** 2 if hasattr(X, "nnz") else X.var()
+    return np.array([0.25, 1, 4, 16]) / (X.shape[1] * variance)
 
 
 def tuned_svc(X, y):
-    variance = X.multiply(X).mean() - X.mean() ** 2 if hasattr(X, "nnz") else X.var()
-    grid = {"C": [0.1, 1, 10, 100], "gamma": np.array([0.25, 1, 4, 16]) / (X.shape[1] * variance)}
-    return GridSearchCV(
-        SVC(), grid, cv=StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0), n_jobs=CORES
-    ).fit(X, y)
+    grid = {"C": CS, "gamma": _gammas(X)}
+    return GridSearchCV(SVC(), grid, cv=StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0), n_jobs=CORES).fit(
+        X, y
+    )
+
+
+def tuned_svc_accuracy(X, y, splits):
+    """What `tuned_svc` scores, with libsvm reading precomputed kernels to save time."""
+    squares, found = euclidean_distances(X.astype(np.float64), squared=True), []
+    for train, test in splits:
+        searches = []
+        for gamma in _gammas(X[train]):
+            kernel, inner = (
+                np.exp(-gamma * squares[:, train]),
+                StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0),
+            )
+            search = GridSearchCV(SVC(kernel="precomputed"), {"C": CS}, cv=inner).fit(kernel[train], y[train])
+            searches.append(
+                (search.best_score_, -search.best_params_["C"], -gamma, search.score(kernel[test], y[test]))
+            )
+        found.append(max(searches)[-1])
+    return np.mean(found)
 
 
 def command(*words):
@@ -44,15 +67,13 @@ def compare():
 
         def script():
             for train, test in timed:
-                knn = GridSearchCV(
-                    KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 9]}, cv=INNER_FOLDS, n_jobs=CORES
-                )
+                knn = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3, 5, 9]}, cv=INNER_FOLDS, n_jobs=CORES)
                 for model in (tuned_svc(X[train], y[train]), knn.fit(X[train], y[train])):
                     model.score(X[test], y[test])
 
-        start_up = clock(
-            lambda: subprocess.run([sys.executable, "-c", "import sklearn.model_selection, sklearn.svm"])
-        )[0]
+        start_up = clock(lambda: subprocess.run([sys.executable, "-c", "import sklearn.model_selection, sklearn.svm"]))[
+            0
+        ]
         peer = start_up + apart(lambda: clock(script)[0]) * len(splits) / len(timed)
         table.add(name, seconds, peer, peer / seconds)
 
@@ -64,10 +85,8 @@ def choice():
         X, y = data.suite_set(name)
         splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
         models = [fit_model(X[train], y[train]) for train, _ in splits]
-        mine = np.mean(
-            [model.score(X[test], y[test]) for model, (_, test) in zip(models, splits, strict=True)]
-        )
-        peer = apart(lambda: np.mean([tuned_svc(X[a], y[a]).score(X[b], y[b]) for a, b in splits]))
+        mine = np.mean([model.score(X[test], y[test]) for model, (_, test) in zip(models, splits, strict=True)])
+        peer = tuned_svc_accuracy(X, y, splits)
         means.append((mine, peer))
         table.add(
             name,

@@ -59,14 +59,10 @@ def one_per_class():
 
         def peer(package):
             # intelex uses every core in one fit; libsvm needs a process for each.
-            wrapped = OneVsRestClassifier(
-                peer_svc(package, C=10), n_jobs=CORES if package == "sklearn" else None
-            )
+            wrapped = OneVsRestClassifier(peer_svc(package, C=10), n_jobs=CORES if package == "sklearn" else None)
             return clock(lambda: wrapped.fit(X, y))[0], wrapped.score(queries[:1000], truth[:1000])
 
-        least, who, accuracy = fastest(
-            {who: partial(peer, package) for who, package in reversed(libraries().items())}
-        )
+        least, who, accuracy = fastest({who: partial(peer, package) for who, package in reversed(libraries().items())})
         table.add(
             name,
             seconds,

@@ -44,9 +44,7 @@ def inputs():
     rng, (X, y) = np.random.default_rng(1), _dense(2000, 100, 10)
     topics = rng.integers(0, 10, 2000)
     words = (rng.zipf(1.3, (2000, 120)) + (rng.random((2000, 120)) < 0.3) * 997 * topics[:, None]) % 30_000
-    counts = sparse.csr_matrix(
-        (np.ones(words.size), (np.arange(words.size) // 120, words.ravel())), (2000, 30_000)
-    )
+    counts = sparse.csr_matrix((np.ones(words.size), (np.arange(words.size) // 120, words.ravel())), (2000, 30_000))
     copies = rng.integers(0, 100, 2000)
     return {
         "tiny": _dense(100, 8, 3),
@@ -66,19 +64,23 @@ def classify(model, X, y):
     return model.fit(X[~test], y[~test]).predict(X[test]).shape
 
 
+def _jobs(X):
+    return CORES if X.shape[0] > 200 else None  # on tiny input, workers only slow the peer down
+
+
 def _graph(X, _, k=5):
-    return NearestNeighbors(n_neighbors=k, n_jobs=CORES).fit(X).kneighbors()[0].shape
+    return NearestNeighbors(n_neighbors=k, n_jobs=_jobs(X)).fit(X).kneighbors()[0].shape
 
 
 def _tuned(X, y):
     scale = X.multiply(X).mean() if sparse.issparse(X) else X.var(axis=0).mean()
     grid = {"C": [1, 10, 100], "gamma": np.array([1 / 16, 1 / 4, 1, 4]) / (scale * X.shape[1])}
-    return classify(GridSearchCV(SVC(), grid, n_jobs=CORES if len(y) > 200 else None), X, y)
+    return classify(GridSearchCV(SVC(), grid, n_jobs=_jobs(X)), X, y)
 
 
 def _counted(X, y):
     """What a hubness-aware vote needs from scikit-learn: the training graph, and then the queries' lists."""
-    return _graph(X[np.arange(len(y)) % 5 > 0], y), classify(KNeighborsClassifier(n_jobs=CORES), X, y)
+    return _graph(X[np.arange(len(y)) % 5 > 0], y), classify(KNeighborsClassifier(n_jobs=_jobs(X)), X, y)
 
 
 def _fits(model):
@@ -88,7 +90,10 @@ def _fits(model):
 PAIRS = {
     "kneighbors / NearestNeighbors": (lambda X, _: nw.kneighbors(X, 5), _graph),
     "diagnose, no labels / NearestNeighbors": (lambda X, _: nw.diagnose(X), _graph),
-    "HubnessKNN, majority / KNeighborsClassifier": (_fits(nw.HubnessKNN(vote="majority")), _fits(KNeighborsClassifier())),
+    "HubnessKNN, majority / KNeighborsClassifier": (
+        _fits(nw.HubnessKNN(vote="majority")),
+        _fits(KNeighborsClassifier()),
+    ),
     "HubnessKNN / the same and a graph": (_fits(nw.HubnessKNN()), _counted),
     "HubnessGraph / KNeighborsTransformer and a graph": (
         lambda X, _: nw.HubnessGraph().fit_transform(X),
@@ -98,12 +103,13 @@ PAIRS = {
     "OutputCodeSVCCV / GridSearchCV": (_fits(nw.OutputCodeSVCCV()), _tuned),
     "ShortlistSVC / OneVsRest(SVC)": (_fits(nw.ShortlistSVC()), _fits(OneVsRestClassifier(SVC()))),
     "OutputCodeClassifier / OneVsRest": (
-        _fits(nw.OutputCodeClassifier(LogisticRegression())), _fits(OneVsRestClassifier(LogisticRegression())),
+        _fits(nw.OutputCodeClassifier(LogisticRegression())),
+        _fits(OneVsRestClassifier(LogisticRegression())),
     ),
     "HubPrototypeClassifier / GridSearchCV": (_fits(nw.HubPrototypeClassifier()), _tuned),
     "NPBasirClassifier / Manhattan graph": (
         _fits(nw.NPBasirClassifier()),
-        lambda X, _: NearestNeighbors(metric="manhattan", n_jobs=CORES).fit(X).kneighbors()[0].shape,
+        lambda X, _: NearestNeighbors(metric="manhattan", n_jobs=_jobs(X)).fit(X).kneighbors()[0].shape,
     ),
     "InsightClassifier / kNN and a graph": (_fits(nw.InsightClassifier()), _counted),
     "CondensedClassifier / kNN and a graph": (_fits(nw.CondensedClassifier()), _counted),
@@ -112,7 +118,7 @@ PAIRS = {
         lambda X, _: StandardScaler(with_mean=not sparse.issparse(X)).fit_transform(X).shape,
     ),
     "fit_model, svm / GridSearchCV": (lambda X, y: classify(nw.Model(), X, y), _tuned),
-}  # fmt: skip
+}
 
 
 def _ratio(work, peer):
@@ -154,10 +160,13 @@ def sweep_rest():
         "rank / SciPy",
         *(_ratio(lambda: nw.rank(each, test="wilcoxon"), lambda: by_scipy(each)) for each in tables),
     )
-    read = "import pandas as pd, joblib, sys; t = pd.read_csv(sys.argv[1]); y = t.pop('label'); m = sys.argv[1] + '.pkl'; "
+    read = (
+        "import pandas as pd, joblib, sys; t = pd.read_csv(sys.argv[1]); y = t.pop('label'); m = sys.argv[1] + '.pkl'; "
+    )
     scripts = {
         "fit --method svm": "from sklearn.svm import SVC; from sklearn.model_selection import GridSearchCV as G; "
-        "s = 1 / t.var().sum(); G(SVC(), {'C': [1, 10, 100], 'gamma': [s / 16, s / 4, s, 4 * s]}, cv=3, n_jobs=-1).fit(t, y)",
+        "s = 1 / t.var().sum(); grid = {'C': [1, 10, 100], 'gamma': [s / 16, s / 4, s, 4 * s]}; "
+        "G(SVC(), grid, cv=3, n_jobs=-1 if len(y) > 200 else None).fit(t, y)",
         "predict": "print(*joblib.load(m).predict(t))",
         "diagnose": "from sklearn.neighbors import NearestNeighbors as N; N().fit(t).kneighbors()",
     }

@@ -26,9 +26,7 @@ def machine():
     blas = {pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
     packages = ["numpy", "numba", "scikit-learn", *["scikit-learn-intelex"] * bool(find_spec("sklearnex"))]
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
-    return (
-        f"{model.split(': ')[1]}, {CORES} cores, BLAS {blas}, Python {platform.python_version()}, {versions}"
-    )
+    return f"{model.split(': ')[1]}, {CORES} cores, BLAS {blas}, Python {platform.python_version()}, {versions}"
 
 
 def clock(work, patience=1.5):
@@ -98,9 +96,7 @@ class Table:
     def add(self, *cells):
         self.lines.append(cells)
         print(
-            "| "
-            + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
-            + " |",
+            "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
             flush=True,
         )
 

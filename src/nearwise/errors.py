@@ -18,6 +18,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"This needs {module}, which is not installed. "
-            f'In your copy of nearwise, run: pip install ".[{extra}]"'
+            f'This needs {module}, which is not installed. In your copy of nearwise, run: pip install ".[{extra}]"'
         ) from error

@@ -1,9 +1,9 @@
 """What all our estimators share."""
 
 from collections.abc import Callable, Collection
-from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -11,24 +11,39 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from nearwise.errors import InputError
 from nearwise.types import Array, Data
 
+Value = TypeVar("Value")
+
+
+class derived(Generic[Value]):
+    """What an estimator derives from its fitted state for speed. It is made on first use, or handed in by `fit`.
+
+    It lives outside the estimator, so that predicting changes no attribute, and it is never saved or pickled.
+    """
+
+    kept: ClassVar[WeakKeyDictionary[Any, dict[Any, Any]]] = WeakKeyDictionary()
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute = compute
+
+    def __get__(self, estimator: Any, _: Any = None) -> Value:
+        if estimator is None:
+            return self  # type: ignore[return-value]
+        values = self.kept.setdefault(estimator, {})
+        return values[self] if self in values else values.setdefault(self, self.compute(estimator))
+
+    def __set__(self, estimator: Any, value: Value) -> None:
+        self.kept.setdefault(estimator, {})[self] = value
+
 
 class Estimator(BaseEstimator):
-    """Fitted state is plain data in attributes that end with `_`, which is all that a model file holds.
-
-    Whatever is derived from it for speed is a `cached_property`, dropped on a new fit and never saved.
-    """
+    """Fitted state is plain data in attributes that end with `_`, which is all that a model file holds."""
 
     n_features_in_: int
 
     def _reset(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or self._is_derived(name)]:
+        derived.kept.pop(self, None)
+        for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-
-    def _is_derived(self, name: str) -> bool:
-        return isinstance(getattr(type(self), name, None), cached_property)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if not self._is_derived(name)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

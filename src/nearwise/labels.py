@@ -64,9 +64,7 @@ def class_means(X: Matrix, codes: Array, n_classes: int) -> Matrix:
         means.sort_indices()
         return means
     step = max(2**22 // X.shape[1], n_classes)  # in pieces, since the product copies its rows to float64
-    return sum(
-        shares[:, start : start + step] @ X[start : start + step] for start in range(0, len(codes), step)
-    )
+    return sum(shares[:, start : start + step] @ X[start : start + step] for start in range(0, len(codes), step))
 
 
 def generator(random_state: Any) -> np.random.Generator:

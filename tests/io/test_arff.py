@@ -6,13 +6,9 @@ from hypothesis import strategies as st
 from nearwise.errors import InputError
 from nearwise.io.read import read_dataset
 
-HEADER = (
-    "% note\n@RELATION r\n@attribute 'a b' REAL\n@attribute c { u, 'v, w'}\n@attribute kind {x,y}\n@data\n"
-)
+HEADER = "% note\n@RELATION r\n@attribute 'a b' REAL\n@attribute c { u, 'v, w'}\n@attribute kind {x,y}\n@data\n"
 DENSE = HEADER + "1.5, u, x % note\n?,'v, w',y\n"
-SPARSE = (
-    "@relation r\n@attribute a real\n@attribute b {0,1}\n@attribute c {x,y}\n@data\n{0 2.5}\n{1 1, 2 y}\n{}\n"
-)
+SPARSE = "@relation r\n@attribute a real\n@attribute b {0,1}\n@attribute c {x,y}\n@data\n{0 2.5}\n{1 1, 2 y}\n{}\n"
 quick = settings(
     max_examples=100, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

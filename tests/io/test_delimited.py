@@ -132,9 +132,7 @@ def test_row_names_are_not_features(read, header, form):
 
 
 def test_column_options(read):
-    data = read(
-        "Target,code,site,note,a\nx,01,p,1,2\ny,1,q,1,3\n", nominal=["code"], groups="SITE", ignore="note"
-    )
+    data = read("Target,code,site,note,a\nx,01,p,1,2\ny,1,q,1,3\n", nominal=["code"], groups="SITE", ignore="note")
     assert data.X.to_dict("list") == {"code": ["01", "1"], "a": [2, 3]}
     assert (data.y.tolist(), data.groups.tolist()) == (["x", "y"], ["p", "q"])
     with pytest.raises(InputError, match="no column 'z'"):

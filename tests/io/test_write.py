@@ -30,9 +30,7 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back(tmp_path):
     assert (data.y.tolist(), data.layout.label) == (words, "kind")
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("d.xlsx", ".csv, .tsv"), ("d.npz", "nominal"), ("d.svm", "'a b'")]
-)
+@pytest.mark.parametrize(("name", "message"), [("d.xlsx", ".csv, .tsv"), ("d.npz", "nominal"), ("d.svm", "'a b'")])
 def test_refusals_leave_no_file(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
         write_dataset(tmp_path / name, pd.DataFrame({"c": ["u"]}), ["a b"], Layout(1))

@@ -72,9 +72,7 @@ def compare(
     with resources.use():
         datasets = [reading.read(path) for path in data]
         held_out = test and read_test_set(test, datasets[0].layout, encoding=reading.encoding)
-        out = out or Path(
-            "nearwise-" + (re.sub(r"[^\w.-]+", "-", datasets[0].name) if len(data) == 1 else "study")
-        )
+        out = out or Path("nearwise-" + (re.sub(r"[^\w.-]+", "-", datasets[0].name) if len(data) == 1 else "study"))
         names = methods and [name for word in methods for name in word.replace(",", " ").split()]
         with output.fold_progress() as progress:
             study = nearwise.compare(
@@ -135,9 +133,7 @@ def diagnose(
         check_target(plot, data)
     with resources.use():
         rows = reading.read(data, labelled=not no_label)
-        found = nearwise.diagnose(
-            rows.X, rows.y, k=k, metric=metric, scaling=scaling, approximate=approximate
-        )
+        found = nearwise.diagnose(rows.X, rows.y, k=k, metric=metric, scaling=scaling, approximate=approximate)
     if plot:
         from nearwise.report.style import save_plot
 
@@ -149,9 +145,7 @@ def diagnose(
     for title, numbers in found.row_lists.items():
         names = map(str, numbers[:12] if rows.ids is None else rows.ids.iloc[numbers[:12]])
         kind = ", rows count from 0" * (rows.ids is None and len(numbers) > 0)
-        output.say(
-            f"{title} ({len(numbers):,}{kind}): {', '.join(names) or 'none'}{', ...' * (len(numbers) > 12)}"
-        )
+        output.say(f"{title} ({len(numbers):,}{kind}): {', '.join(names) or 'none'}{', ...' * (len(numbers) > 12)}")
     if found.classes is not None:
         output.show(readable(found.classes.head(10)), "The classes that suffer most:")
     return None
@@ -190,9 +184,7 @@ def fit(
             model = nearwise.fit_model(rows, method=method, reject=reject, **options)
     nearwise.save(model, target)
     if json:
-        output.show_json(
-            {"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_}
-        )
+        output.show_json({"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_})
     output.note(f"Wrote {target}: {model.method}, {SCALINGS[model.preprocessor_.scaling_]}")
 
 
@@ -274,9 +266,7 @@ def reduce(
 
     check_target(target, data)
     try:
-        amount = (
-            int(budget) if budget.isdecimal() else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
-        )
+        amount = int(budget) if budget.isdecimal() else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
     except ValueError:
         raise InputError(f"--budget must be a share (0.1 or 10%) or a count, not {budget!r}.") from None
     with resources.use():
@@ -371,7 +361,6 @@ def reproduce(
         raise InputError("The face experiment takes one folder.")
     with resources.use():
         datasets = [reading.read(path) for path in data]
-        page = free_path((out or Path(f"nearwise-{paper}-paper")) / "report.html", overwrite)
         with output.fold_progress() as progress:
             if paper == "faces":
                 result = nearwise.reproduce_faces(datasets[0], runs=runs, progress=progress)
@@ -384,6 +373,7 @@ def reproduce(
             output.show(table, f"{title}:")
         for finding in result.findings:
             output.say(finding)
+    page = free_path((out or Path(f"nearwise-{paper}-paper")) / "report.html", overwrite)
     nearwise.write_report(result, page, shlex.join(output.invocation))
     output.note(f"Wrote {page}")
 

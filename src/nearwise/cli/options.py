@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from nearwise.io.dataset import Dataset
 
 Json = Annotated[bool, Parameter(help="Print one JSON object instead of tables.")]
-Scaling = Annotated[
-    str, Parameter(help="auto, none, standard or tfidf; for images, gradients or eigenfaces.")
-]
+Scaling = Annotated[str, Parameter(help="auto, none, standard or tfidf; for images, gradients or eigenfaces.")]
 Approximate = Annotated[bool, Parameter(help="Look for neighbours in nearby cells only. Needs faiss.")]
 Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to write.")]
 
@@ -25,18 +23,16 @@ Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to wr
 @Parameter(name="*", group=Group("Reading", sort_key=1))
 @dataclass(kw_only=True, frozen=True)
 class Reading:
-    label: Annotated[
-        str | None, Parameter(help="The label's column (a name, or a number from 1), array or file.")
-    ] = None
+    label: Annotated[str | None, Parameter(help="The label's column (a name, or a number from 1), array or file.")] = (
+        None
+    )
     ignore: Annotated[
         tuple[str, ...], Parameter(help="A column to leave out. Repeat for more.", show_default=False)
     ] = ()
     nominal: Annotated[
         tuple[str, ...], Parameter(help="A column of numbers that are categories.", show_default=False)
     ] = ()
-    groups: Annotated[str | None, Parameter(help="A column whose groups stay on one side of each split.")] = (
-        None
-    )
+    groups: Annotated[str | None, Parameter(help="A column whose groups stay on one side of each split.")] = None
     encoding: Annotated[str | None, Parameter(help="The text's encoding, if it is misjudged.")] = None
 
     def read(self, path: str, labelled: bool = True) -> "Dataset":
@@ -68,8 +64,6 @@ class Resources:
 def check_target(path: Path, *sources: str | Path) -> None:
     """Refuse, before any work, a file that cannot be written or that is an input."""
     if path.is_dir() or not path.resolve().parent.is_dir():
-        raise InputError(
-            f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}."
-        )
+        raise InputError(f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}.")
     if path.exists() and any(Path(source).exists() and path.samefile(source) for source in sources):
         raise InputError(f"{path} is also an input. Choose another name.")

@@ -68,11 +68,7 @@ def show_json(content: dict[str, Any]) -> None:
 def fold_progress() -> Iterator[Callable[[int, int], None]]:
     """A bar on a terminal; elsewhere a line for each tenth."""
     if not sys.stderr.isatty():
-        yield (
-            lambda done, total: (
-                note(f"Folds done: {done} of {total}") if done % -(-total // 10) == 0 else None
-            )
-        )
+        yield (lambda done, total: note(f"Folds done: {done} of {total}") if done % -(-total // 10) == 0 else None)
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress

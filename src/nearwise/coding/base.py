@@ -1,7 +1,6 @@
 """Everything about an output-coded classifier that does not depend on its binary learner."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from nearwise.coding.coupling import couple, fit_sigmoids
 from nearwise.coding.decoders import DECODERS, choose_decoder, path
 from nearwise.coding.designs import code_matrix, design_options
 from nearwise.coding.scoring import ScoringClassifier
-from nearwise.estimator import check_choice, check_count
+from nearwise.estimator import check_choice, check_count, derived
 from nearwise.pairwise.executor import strips
 from nearwise.softmax import fit_sharpness
 from nearwise.types import Array, Data, Matrix
@@ -39,7 +38,7 @@ class OutputCoded(ScoringClassifier):
         """Machines x queries."""
         raise NotImplementedError
 
-    @cached_property
+    @derived
     def _code(self) -> Code:
         return Code(self.code_)
 
@@ -50,9 +49,7 @@ class OutputCoded(ScoringClassifier):
             options.setdefault("random_state", self.random_state)
         if "centroids" in wanted and "centroids" not in options:
             points = centroids()
-            options["centroids"] = (
-                coordinates((points @ points.T).toarray()) if sparse.issparse(points) else points
-            )
+            options["centroids"] = coordinates((points @ points.T).toarray()) if sparse.issparse(points) else points
         return Code(code_matrix(code, classes, **options))
 
     def _adopt(self, code: Code, decoding: str, codes: Array) -> None:
@@ -79,7 +76,7 @@ class OutputCoded(ScoringClassifier):
                 parts.append((self._decode(self._code, self.decoding_, outputs, templates).T, truth))
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         if parts and self.probability == "coupling":
-            self.sigmoids_, self.sharpness_ = fit_sigmoids(*columns, self.code_.shape[1]), 1.0  # type: ignore[call-arg]
+            self.sigmoids_, self.sharpness_ = fit_sigmoids(self.code_.shape[1], *columns), 1.0
         elif parts:
             self.sharpness_ = fit_sharpness(*columns)[0]
 

@@ -93,6 +93,4 @@ def describe_code(code: Data, n_classes: int | None = None, **options: Any) -> C
         n_classes = len(code)
     matrix = code_matrix(code, n_classes, **options)  # type: ignore[arg-type]
     ipc = Code(matrix).ipc
-    return CodeDescription(
-        *matrix.shape, minimum_distance(matrix), int(ipc.max()), float(ipc.mean()), margins
-    )  # type: ignore[call-arg]
+    return CodeDescription(*matrix.shape, minimum_distance(matrix), int(ipc.max()), float(ipc.mean()), margins)  # type: ignore[call-arg]

@@ -9,7 +9,7 @@ from nearwise.types import Array
 _EDGE = 1e-7
 
 
-def fit_sigmoids(machine: Array, output: Array, positive: Array, count: int) -> Array:
+def fit_sigmoids(count: int, machine: Array, output: Array, positive: Array) -> Array:
     """Platt's (slope, offset) for each machine, from its held-out outputs. No slope is negative."""
 
     def total(values: Array) -> Array:
@@ -50,14 +50,14 @@ def couple(code: Code, chances: Array, class_counts: Array) -> Array:
 def hastie_tibshirani(code: Code, chances: Array, machine_rows: Array) -> Array:
     """Iterative scaling (Hastie and Tibshirani 1998), for any code as in Zadrozny (2001)."""
     (positive, negative), rows = code.sides, machine_rows[:, None]
-    ups, downs = ((code.matrix.T == sign).astype(np.float64) for sign in (1, -1))
+    ups, downs = np.maximum(code.matrix.T, 0.0), np.maximum(-code.matrix.T, 0.0)
 
     def credit(shares: Array) -> Array:
         return positive @ (rows * shares) + negative @ (rows * (1 - shares))
 
     wanted = credit(chances)
     p = np.full(wanted.shape, 1 / len(wanted))
-    moving = np.arange(p.shape[1])  # each query stops by itself, so that the batch does not matter
+    moving = np.arange(chances.shape[1])  # each query stops by itself, so that the batch does not matter
     for _ in range(1000):
         now = p[:, moving]
         up = ups @ now

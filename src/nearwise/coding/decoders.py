@@ -62,9 +62,7 @@ def walk(code: Code, ask: Ask, count: int, beam: int) -> Array:
         after[inner] = code.children[nodes[inner]]
         totals[inner] = scores[inner, None] - np.logaddexp(0, np.outer(outputs, [-1, 1]))
         best = np.argsort(-totals.reshape(count, -1), axis=1, kind="stable")[:, :beam]
-        nodes, scores = (
-            np.take_along_axis(part.reshape(count, -1), best, axis=1) for part in (after, totals)
-        )
+        nodes, scores = (np.take_along_axis(part.reshape(count, -1), best, axis=1) for part in (after, totals))
     return among_all(~nodes, scores, len(code.matrix))
 
 

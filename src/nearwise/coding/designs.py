@@ -58,9 +58,7 @@ def cc(classes: int) -> Array:
 
 def n_shift(classes: int, n: int = 2) -> Array:
     _check_below("n", n, classes)
-    return np.hstack(
-        [opc(classes), _against_rest(classes, [(k + np.arange(n)) % classes for k in range(classes)])]
-    )
+    return np.hstack([opc(classes), _against_rest(classes, [(k + np.arange(n)) % classes for k in range(classes)])])
 
 
 def tree(classes: int) -> Array:

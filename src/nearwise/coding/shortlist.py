@@ -1,7 +1,6 @@
 """One machine for each of thousands of classes, trained and asked only where its class is a candidate."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 from nearwise.coding.decoders import among_all
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.coding.training import TrainingSet, keep_support
-from nearwise.estimator import check_count, check_number
+from nearwise.estimator import check_count, check_number, derived
 from nearwise.labels import generator
 from nearwise.pairwise.cache import KernelRows, StackedCache
 from nearwise.pairwise.executor import run, serial_blas, spans, strips
@@ -82,9 +81,7 @@ class ShortlistSVC(ScoringClassifier):
         lists, nearness = (part[data.rows] for part in self._shortlists(data.space.X, trial_centroids))
         members = _members(lists, data.codes)
         source = KernelRows(data.space, data.rows, Kernel("rbf", self.gamma_), self.C * data.weights.max())
-        parts = run(
-            lambda batch: self._solve(data, source, members[batch], batch, held_out), _batches(members)
-        )
+        parts = run(lambda batch: self._solve(data, source, members[batch], batch, held_out), _batches(members))
         solution = join([part[0] for part in parts])
         keep_support(self, data, solution.weights)
         self.intercept_ = solution.intercepts
@@ -101,8 +98,7 @@ class ShortlistSVC(ScoringClassifier):
             tried = tried[listed]
             scores = outputs[lists[tried].ravel(), tried.repeat(lists.shape[1])].reshape(len(tried), -1)
             fits = {
-                pull: fit_sharpness(scores + pull * nearness[tried], truth)
-                for pull in _PULLS[: 3 + len(tried) // 10]
+                pull: fit_sharpness(scores + pull * nearness[tried], truth) for pull in _PULLS[: 3 + len(tried) // 10]
             }
             self.pull_, (self.sharpness_, _) = min(fits.items(), key=lambda fit: fit[1][1])
         self.classes_ = data.classes
@@ -123,9 +119,7 @@ class ShortlistSVC(ScoringClassifier):
         (weights, *rest), outputs = solve_with_trial(
             cache, labels, self.C * data.weights[rows], held_out[rows], self.tol
         )
-        weights = sparse.csr_array(
-            (weights.data, rows[weights.indices], weights.indptr), (len(own), len(data.rows))
-        )
+        weights = sparse.csr_array((weights.data, rows[weights.indices], weights.indptr), (len(own), len(data.rows)))
         return Solution(weights, *rest), outputs
 
     def _whitened(self, rows: Matrix) -> Matrix:
@@ -135,32 +129,28 @@ class ShortlistSVC(ScoringClassifier):
             return np.vstack([self._whitened(rows[cut]) for cut in spans(rows.shape[0], _BATCH)])
         return multiply((rows.toarray() if sparse.issparse(rows) else rows) - self._centre, self.whitening_)
 
-    @cached_property
+    @derived
     def _centre(self) -> Array:
         return self.centroids_.mean(axis=0, dtype=np.float64)
 
-    @cached_property
+    @derived
     def _centroids(self) -> Space:
         return check_rows(self._whitened(self.centroids_))
 
-    @cached_property
+    @derived
     def _expansion(self) -> Expansion:
         return Expansion(self.support_vectors_, Kernel("rbf", self.gamma_), self.dual_coef_, self.intercept_)
 
     def _shortlists(self, queries: Matrix, centroids: Space) -> tuple[Array, Array]:
         """Each query's classes, in their own order, and its nearness to each."""
-        distances, lists = neighbors(
-            centroids, min(self.shortlist, len(centroids)), Space(self._whitened(queries))
-        )
+        distances, lists = neighbors(centroids, min(self.shortlist, len(centroids)), Space(self._whitened(queries)))
         nearness, order = self.gamma_ * (distances[:, :1] ** 2 - distances**2), np.argsort(lists, axis=1)
         return np.take_along_axis(lists, order, axis=1), np.take_along_axis(nearness, order, axis=1)
 
     def _by_batch(self, function: Callable[[Matrix, Array, Array], Array], X: Data) -> Array:
         queries = self._queries(X)
         batches = (queries[cut] for cut in spans(queries.shape[0], _BATCH))
-        return np.concatenate(
-            [function(batch, *self._shortlists(batch, self._centroids)) for batch in batches]
-        )
+        return np.concatenate([function(batch, *self._shortlists(batch, self._centroids)) for batch in batches])
 
     def predict(self, X: Data) -> Array:
         """The shortlisted class with the highest score."""
@@ -178,9 +168,7 @@ class ShortlistSVC(ScoringClassifier):
 
     def _scores(self, queries: Matrix) -> Array:
         lists, nearness = self._shortlists(queries, self._centroids)
-        return among_all(
-            lists, self._expansion.listed(queries, lists) + self.pull_ * nearness, len(self.classes_)
-        )
+        return among_all(lists, self._expansion.listed(queries, lists) + self.pull_ * nearness, len(self.classes_))
 
 
 def _whitening(data: TrainingSet, centroids: Matrix) -> Array | None:

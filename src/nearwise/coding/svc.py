@@ -1,7 +1,7 @@
 """The output-coded support vector classifier."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from nearwise.coding.base import HeldOut, OutputCoded
 from nearwise.coding.decoders import DOUBTS, walk
 from nearwise.coding.training import Trainer, TrainingSet, keep_support
-from nearwise.estimator import check_count, check_number
+from nearwise.estimator import check_count, check_number, derived
 from nearwise.labels import Split, stratified_folds
 from nearwise.pairwise.executor import spans, strips
 from nearwise.pairwise.expansion import Expansion
@@ -69,7 +69,7 @@ class CodedSVM(OutputCoded):
                     yield outputs, truth, templates
             seen += len(test)
 
-    @cached_property
+    @derived
     def _expansion(self) -> Expansion:
         return Expansion(
             self.support_vectors_, self._kernel(self.kernel_, self.gamma_), self.dual_coef_, self.intercept_
@@ -86,9 +86,7 @@ class CodedSVM(OutputCoded):
     def _scores(self, queries: Matrix) -> Array:
         if self.decoding_ != "path" or self.sigmoids_ is not None:
             return super()._scores(queries)
-        return walk(
-            self._code, lambda *pairs: self._expansion.chosen(queries, *pairs), queries.shape[0], self.beam
-        )
+        return walk(self._code, lambda *pairs: self._expansion.chosen(queries, *pairs), queries.shape[0], self.beam)
 
     def _winners(self, queries: Matrix) -> Array:
         if self.decoding_ not in DOUBTS or self.sigmoids_ is not None:
@@ -181,9 +179,7 @@ class OutputCodeSVC(CodedSVM):
         data, C = self._training_set(X, y, sample_weight, self.kernel), check_number("C", self.C)
         self._adopt(self._design(self.code, len(data.classes), data.centroids), self.decoding, data.codes)
         gamma = resolve_gamma(self.gamma, data.space) if self.kernel not in WITHOUT_GAMMA else 1.0
-        trainer = Trainer(
-            data, self._kernel(self.kernel, gamma), self._code, C, reused=bool(self.probability)
-        )
+        trainer = Trainer(data, self._kernel(self.kernel, gamma), self._code, C, reused=bool(self.probability))
         if self.probability:
             splits = stratified_folds(data.all_codes, _CALIBRATION_FOLDS, self.random_state, groups)
             self._calibrate(self._held_out(trainer, C, [data.sorted_split(split) for split in splits]))

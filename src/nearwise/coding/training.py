@@ -61,9 +61,7 @@ class Trainer:
         )
         self.cache = open_cache(self.source, Labels(data.edges, code.distinct[0]), reused)
 
-    def solve(
-        self, code: Code, Cs: Sequence[float], tol: float, train: Array | None = None
-    ) -> list[Solution]:
+    def solve(self, code: Code, Cs: Sequence[float], tol: float, train: Array | None = None) -> list[Solution]:
         """Each column's machine for each of some rising Cs. A repeated or mirrored column is solved once."""
         signs, machine, mirror = code.distinct
         weights = self.data.weights
@@ -74,9 +72,7 @@ class Trainer:
         if len(signs) == len(machine):
             return solutions
         copies = sparse.csr_array((mirror.astype(np.float64), machine, np.arange(len(machine) + 1)))
-        return [
-            Solution(copies @ s.weights, copies @ s.intercepts, s.squared_norms[machine]) for s in solutions
-        ]
+        return [Solution(copies @ s.weights, copies @ s.intercepts, s.squared_norms[machine]) for s in solutions]
 
     def outputs(
         self, solutions: Sequence[Solution], rows: Array, use: Callable[[int, Array, Array], Result]
@@ -86,9 +82,7 @@ class Trainer:
 
         def visit(cut: slice) -> list[Result]:
             values, truth = self.cache.columns(rows[cut]), self.data.codes[rows[cut]]
-            return [
-                use(i, weights[i] @ values + s.intercepts[:, None], truth) for i, s in enumerate(solutions)
-            ]
+            return [use(i, weights[i] @ values + s.intercepts[:, None], truth) for i, s in enumerate(solutions)]
 
         parts = run(visit, strips(len(rows), max(weights[0].shape), 64))
         return [[part[i] for part in parts] for i in range(len(solutions))]
@@ -108,8 +102,6 @@ def keep_support(estimator: Any, data: TrainingSet, weights: sparse.csr_array) -
     used[0] |= not used.any()  # a tolerance so wide that nothing was learnt still gives a model
     places = (np.cumsum(used, dtype=np.int32) - 1)[weights.indices]
     estimator.support_ = support = data.rows[used]
-    estimator.dual_coef_ = sparse.csr_array(
-        (weights.data, places, weights.indptr), (weights.shape[0], len(support))
-    )
+    estimator.dual_coef_ = sparse.csr_array((weights.data, places, weights.indptr), (weights.shape[0], len(support)))
     precomputed = data.space.metric.kind == "precomputed"
     estimator.support_vectors_ = support[:, None] if precomputed else data.space.X[support]

@@ -102,7 +102,7 @@ class OutputCodeSVCCV(CodedSVM):
             float(np.mean(best.accuracies)),
             best.params["C"],
         )
-        self.cv_results_ = {
+        self.cv_results_: dict[str, Any] = {
             **{f"param_{name}": [trial.params[name] for trial in trials] for name in best.params},
             "mean_test_score": [float(np.mean(trial.accuracies)) for trial in trials],
             "std_test_score": [float(np.std(trial.accuracies)) for trial in trials],
@@ -135,9 +135,7 @@ class OutputCodeSVCCV(CodedSVM):
         for kernel in self._kernels(data):
             trainer = Trainer(data, kernel, finest, Cs[-1], reused=True)
             for design, code in zip(designs, codes, strict=True):
-                trials += self._trials(
-                    trainer, design if isinstance(design, str) else "custom", code, Cs, splits
-                )
+                trials += self._trials(trainer, design if isinstance(design, str) else "custom", code, Cs, splits)
             del trainer  # the next kernel needs its memory
         return trials, splits
 
@@ -165,17 +163,11 @@ class OutputCodeSVCCV(CodedSVM):
                 return stratified_folds(codes, int(cv), self.random_state, groups)
         return list(check_cv(cv, codes, classifier=True).split(data.space.X, codes, groups))
 
-    def _trials(
-        self, trainer: Trainer, name: str, code: Code, Cs: list[float], splits: list[Split]
-    ) -> Iterator[Trial]:
-        decoders = list(
-            dict.fromkeys(choose_decoder(each, code) for each in _listed("decoding", self.decoding))
-        )
+    def _trials(self, trainer: Trainer, name: str, code: Code, Cs: list[float], splits: list[Split]) -> Iterator[Trial]:
+        decoders = list(dict.fromkeys(choose_decoder(each, code) for each in _listed("decoding", self.decoding)))
         data, folds = trainer.data, []
         # Log loss is taken on a sample of rows, and never on a class that the fold's machines did not see.
-        step = max(
-            1, min(sum(len(test) for _, test in splits) // 2000, len(data.rows) * len(data.classes) // 2**18)
-        )
+        step = max(1, min(sum(len(test) for _, test in splits) // 2000, len(data.rows) * len(data.classes) // 2**18))
         for train, test in splits:
             scores = self._fold_scores(trainer, code, Cs, decoders, train, test)
             sample = np.flatnonzero(np.isin(data.codes[test], data.codes[train]))[::step]
@@ -190,18 +182,14 @@ class OutputCodeSVCCV(CodedSVM):
                 "code": name,
                 "decoding": decoding,
             }
-            yield Trial(
-                params, code, list(accuracies), *fit_sharpness(np.vstack(sampled), np.concatenate(truths))
-            )
+            yield Trial(params, code, list(accuracies), *fit_sharpness(np.vstack(sampled), np.concatenate(truths)))
 
     def _fold_scores(
         self, trainer: Trainer, code: Code, Cs: list[float], decoders: list[str], train: Array, test: Array
     ) -> list[Array]:
         """Test rows x classes scores, for each C and decoder."""
         solutions = trainer.solve(code, Cs, self.tol, train)
-        templates = [
-            trainer.templates(s, train) if "relative_distance" in decoders else None for s in solutions
-        ]
+        templates = [trainer.templates(s, train) if "relative_distance" in decoders else None for s in solutions]
 
         def decode(i: int, outputs: Array, _: Array) -> list[Array]:
             return [self._decode(code, decoding, outputs, templates[i]).T for decoding in decoders]

@@ -42,9 +42,7 @@ def _by_name(frame: Any, names: list[str]) -> Any:
     if list(frame.columns) == names or not all(isinstance(name, str) for name in frame.columns):
         return frame
     if missing := [name for name in names if name not in frame.columns]:
-        raise InputError(
-            f"These columns are missing: {', '.join(missing[:10])}{', ...' * (len(missing) > 10)}."
-        )
+        raise InputError(f"These columns are missing: {', '.join(missing[:10])}{', ...' * (len(missing) > 10)}.")
     return frame[names]
 
 
@@ -137,11 +135,15 @@ def column_summary(X: Array) -> tuple[Array, Array, Array, Array]:
     return low, high, low + span * mean, span * np.sqrt(np.maximum(square - mean**2, 0))
 
 
+def has_gaps(X: Matrix) -> bool:
+    values = X.data if sparse.issparse(X) else X
+    return bool(values.dtype.kind == "f" and values.size and np.isnan(values.min()))
+
+
 def fill_gaps(X: Matrix, fill: Array) -> Matrix:
     """`X` itself if it has no gaps. A gap in a sparse matrix becomes 0."""
-    values = X.data if sparse.issparse(X) else X
-    if values.dtype.kind != "f" or not values.size or not np.isnan(values.min()):
+    if not has_gaps(X):
         return X
     if sparse.issparse(X):
-        return sparse.csr_array((np.where(np.isnan(values), 0, values), X.indices, X.indptr), X.shape)
+        return sparse.csr_array((np.where(np.isnan(X.data), 0, X.data), X.indices, X.indptr), X.shape)
     return np.where(np.isnan(X), fill, X)

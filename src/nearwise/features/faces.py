@@ -38,9 +38,7 @@ class _ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         else:
             shape = (1, pixels.shape[1]) if self.image_shape is None else self.image_shape
             if np.shape(shape) != (2,) or min(shape) < 1 or np.prod(shape) != pixels.shape[1]:
-                raise InputError(
-                    f"image_shape={shape} is not the (height, width) of rows of {pixels.shape[1]} pixels."
-                )
+                raise InputError(f"image_shape={shape} is not the (height, width) of rows of {pixels.shape[1]} pixels.")
         validate_data(self, X, skip_check_array=True)
         self.image_shape_ = np.array(shape)
         return pixels.reshape(-1, *shape)
@@ -135,9 +133,7 @@ class GradientHistograms(_ImageTransformer):
     ((768,), True)
     """
 
-    def __init__(
-        self, *, cells: int = 8, orientations: int = 12, image_shape: tuple[int, int] | None = None
-    ) -> None:
+    def __init__(self, *, cells: int = 8, orientations: int = 12, image_shape: tuple[int, int] | None = None) -> None:
         self.cells = cells
         self.orientations = orientations
         self.image_shape = image_shape

@@ -1,5 +1,6 @@
 """One transformer from any raw rows to numbers, with a scaling that suits them."""
 
+import tempfile
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +15,12 @@ from nearwise.features.columns import (
     column_summary,
     fill_gaps,
     from_numbers,
+    has_gaps,
     learn_categories,
     to_numbers,
 )
 from nearwise.features.faces import Eigenfaces, GradientHistograms
+from nearwise.pairwise.executor import spans
 from nearwise.pairwise.validation import as_matrix
 from nearwise.types import Array, Data, Matrix
 
@@ -103,21 +106,31 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         centred = len(self.mean_) > 0
         if centred == sparse.issparse(X):
             X = X.toarray() if centred else sparse.csr_array(X.astype(np.float64))
+        if not isinstance(X, np.memmap) or (self.scaling_ == "none" and not has_gaps(X)):
+            return self._scaled(X)
+        # Mapped rows may not fit in memory, so neither may their scaled form.
+        with tempfile.TemporaryFile() as file:
+            out = np.memmap(file, np.float64, "w+", shape=X.shape)
+        for cut in spans(len(X), 2**18 // X.shape[1] + 1):
+            out[cut] = self._scaled(X[cut])
+        return out
+
+    def _scaled(self, X: Matrix) -> Matrix:
         X = fill_gaps(X, self.mean_)
         if self.scaling_ == "none":
             return X
-        return (X - self.mean_) * self.scale_ if centred else sparse.csr_array(X.multiply(self.scale_))
+        if sparse.issparse(X):
+            return sparse.csr_array(X.multiply(self.scale_))
+        X = X - self.mean_
+        X *= self.scale_
+        return X
 
     def inverse_transform(self, X: Matrix) -> Data:
         """Rows in the raw units, with the likeliest value of each nominal column."""
         if self.scaling_ not in ("none", "standard"):
             raise InputError(f"Rows cannot be brought back from {SCALINGS[self.scaling_]}.")
         if self.scaling_ == "standard":
-            X = (
-                X / self.scale_ + self.mean_
-                if len(self.mean_)
-                else sparse.csr_array(X.multiply(1 / self.scale_))
-            )
+            X = X / self.scale_ + self.mean_ if len(self.mean_) else sparse.csr_array(X.multiply(1 / self.scale_))
         names = getattr(self, "feature_names_in_", None)
         if self.categories_ or (names is not None and not sparse.issparse(X)):
             return from_numbers(X, self.categories_ or [None] * X.shape[1], names)

@@ -16,9 +16,7 @@ class Ballots:
     of the rows that it listed, or its own label would come back to it as evidence.
     """
 
-    def __init__(
-        self, counts: Occurrence, rows: Array, distances: Array, withheld: Array | None = None
-    ) -> None:
+    def __init__(self, counts: Occurrence, rows: Array, distances: Array, withheld: Array | None = None) -> None:
         self.counts, self.rows, self.distances, self.withheld = counts, rows, distances, withheld
         self.labels, self.occurrence, self.bad = counts.labels[rows], counts.total[rows], counts.bad[rows]
         self.shape = len(rows), counts.n_classes
@@ -63,21 +61,15 @@ class Ballots:
     def to_listing_classes(self, weights: Array, effect: Callable[[Array], Array] = np.asarray) -> Array:
         """Queries x classes: each neighbour gives weight·effect(count) to each class that lists it."""
         place, classes, count = self._entries
-        return self._sum(
-            self._first[place // self.rows.shape[1], 0] + classes, weights.ravel()[place] * effect(count)
-        )
+        return self._sum(self._first[place // self.rows.shape[1], 0] + classes, weights.ravel()[place] * effect(count))
 
     def listed_by(self, place: int) -> Array:
         """Queries x classes: the counts, with self, of each query's neighbour in one place."""
-        return self.to_listing_classes(
-            np.broadcast_to(np.arange(self.rows.shape[1]) == place, self.rows.shape)
-        )
+        return self.to_listing_classes(np.broadcast_to(np.arange(self.rows.shape[1]) == place, self.rows.shape))
 
     def class_listed_by(self, place: int) -> Array:
         """Queries x classes: the counts of that neighbour's whole class."""
         table = self.counts.between_classes[self.labels[:, place]].toarray()
         if self.withheld is not None:
-            table[np.arange(len(table)), self.withheld] -= (self.labels == self.labels[:, [place]]).sum(
-                axis=1
-            )
+            table[np.arange(len(table)), self.withheld] -= (self.labels == self.labels[:, [place]]).sum(axis=1)
         return table

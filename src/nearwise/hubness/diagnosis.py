@@ -87,9 +87,7 @@ class Diagnosis:
             f"the mean, and {self.antihub_share:.0%} of rows are in none (skewness {self.skewness:.2f})."
         ]
         if self.tied_share > 0.1:
-            sentences.append(
-                f"Distances tie at the end of {self.tied_share:.0%} of lists; ties are drawn by lot."
-            )
+            sentences.append(f"Distances tie at the end of {self.tied_share:.0%} of lists; ties are drawn by lot.")
         if self.recall is not None:
             sentences.append(f"The search was approximate, and found {self.recall:.1%} of true neighbours.")
         return " ".join([*sentences, *self._harm(level)])
@@ -97,7 +95,7 @@ class Diagnosis:
     def _harm(self, level: str) -> list[str]:
         if self.remedy is None or self.plain_accuracy is None or self.best_accuracy is None:
             return ["Without labels, there is no telling whether it hurts."]
-        gain = 100 * (self.best_accuracy - self.plain_accuracy)
+        gain = 100 * (round(self.best_accuracy, 3) - round(self.plain_accuracy, 3))
         name = f"the {self.remedy['vote']} vote" + (f" with {r}" if (r := self.remedy["reduction"]) else "")
         plain = f"plain {self.k}-NN ({self.plain_accuracy:.1%}, leave-one-out)"
         if gain < 0.05:
@@ -105,9 +103,7 @@ class Diagnosis:
         else:
             matters = gain >= 1 and gain * self.n_rows >= 500  # a point, and five rows
             lead = "It hardly hurts:" if not matters else "Still," if level == "little" else "It hurts:"
-            sentences = [
-                f"{lead} {name} regains {gain:.1f} points on {plain}, reaching {self.best_accuracy:.1%}."
-            ]
+            sentences = [f"{lead} {name} regains {gain:.1f} points on {plain}, reaching {self.best_accuracy:.1%}."]
         if self.n_rows > MOST_ROWS_FOR_REDUCTIONS:
             sentences.append(f"Above {MOST_ROWS_FOR_REDUCTIONS:,} rows only the votes are tried.")
         if count := len(self.suspect_labels):
@@ -118,17 +114,13 @@ class Diagnosis:
     def measures(self) -> pd.DataFrame:
         """The numbers, with their meanings, as text."""
         values = {meaning: getattr(self, name) for name, meaning in _MEASURES.items()}
-        lines = [
-            (m, f"{v:,}" if isinstance(v, int) else f"{v:.3f}") for m, v in values.items() if v is not None
-        ]
+        lines = [(m, f"{v:,}" if isinstance(v, int) else f"{v:.3f}") for m, v in values.items() if v is not None]
         return pd.DataFrame(lines, columns=["measure", "value"])
 
     @property
     def row_lists(self) -> dict[str, Array]:
         lists = {"Hubs": self.hubs, "Anti-hubs": self.antihubs}
-        return lists | (
-            {"Bad hubs": self.bad_hubs, "Suspect labels": self.suspect_labels} if self.n_classes else {}
-        )
+        return lists | ({"Bad hubs": self.bad_hubs, "Suspect labels": self.suspect_labels} if self.n_classes else {})
 
     @property
     def basis(self) -> str:
@@ -137,19 +129,17 @@ class Diagnosis:
     def to_dict(self) -> dict[str, Any]:
         """Everything, as values that JSON can hold."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
-        plain = {
-            name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()
-        }
+        plain = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
         classes = None if self.classes is None else self.classes.to_dict("records")
         return {"verdict": self.verdict, **plain, "classes": classes}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Diagnosis":
         values = {name: value for name, value in stored.items() if name not in ("verdict", "classes")}
-        arrays = {name: np.array(value, int) for name, value in values.items() if isinstance(value, list)}
-        return cls(
-            **values | arrays, classes=None if stored["classes"] is None else pd.DataFrame(stored["classes"])
-        )
+        arrays: dict[str, Any] = {
+            name: np.array(value, int) for name, value in values.items() if isinstance(value, list)
+        }
+        return cls(**values | arrays, classes=None if stored["classes"] is None else pd.DataFrame(stored["classes"]))
 
     def __repr__(self) -> str:
         return f"{self.verdict}\n\n{self.measures.to_string(index=False, header=False)}"
@@ -189,7 +179,7 @@ def diagnose(
     if len(space) < 2:
         raise InputError("A diagnosis needs at least two rows.")
     k, labelled = min(k, len(space) - 1), None if y is None else encode_labels(y, len(space))
-    findings = {} if labelled is None else _label_findings(space, k, *labelled)
+    findings: Any = {} if labelled is None else _label_findings(space, k, *labelled)
     distances, lists = neighbors(space, min(k + 1, len(space) - 1))
     counts = np.bincount(lists[:, :k].ravel(), minlength=len(space))
     return Diagnosis(
@@ -203,8 +193,7 @@ def diagnose(
         max_occurrence=int(counts.max()),
         tied_share=float(np.mean(distances[:, k] == distances[:, k - 1])) if lists.shape[1] > k else 0.0,
         recall=space.recall(k),
-        **inequality(counts, k),
-        **findings,
+        **findings | inequality(counts, k),
     )
 
 
@@ -234,9 +223,7 @@ def _suspects(counts: Occurrence, lists: Array) -> Array:
     around = counts.labels[lists]
     rival = np.sort(around, axis=1)[:, lists.shape[1] // 2]  # a class with a majority is the median
     agreement = np.mean(around == rival[:, None], axis=1)
-    apart = (
-        (rival != counts.labels) & (around[:, 0] != counts.labels) & (counts.class_sizes[counts.labels] > 1)
-    )
+    apart = (rival != counts.labels) & (around[:, 0] != counts.labels) & (counts.class_sizes[counts.labels] > 1)
     rows = np.flatnonzero(apart & (agreement >= 0.8) & (counts.bad >= counts.good))
     return rows[np.lexsort((counts.good[rows] - counts.bad[rows], -agreement[rows]))]
 

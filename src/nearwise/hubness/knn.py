@@ -1,13 +1,12 @@
 """The hubness-aware nearest-neighbour classifier."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from nearwise.estimator import Classifier, check_choice, check_count, explanation
+from nearwise.estimator import Classifier, check_choice, check_count, derived, explanation
 from nearwise.hubness.ballots import Ballots
 from nearwise.hubness.occurrence import Occurrence, class_occurrence
 from nearwise.hubness.reductions import REDUCTIONS, Finder
@@ -91,9 +90,7 @@ class HubnessKNN(Classifier):
             self.class_occurrence_ = sparse.csr_array((len(space), len(classes)))
         self._finder = Finder(space, self.reduction_, labels)
         if not hasattr(self, "class_occurrence_"):
-            self.class_occurrence_ = class_occurrence(
-                self._finder.lists(self.n_neighbors_)[1], labels, len(classes)
-            )
+            self.class_occurrence_ = class_occurrence(self._finder.lists(self.n_neighbors_)[1], labels, len(classes))
         self.rows_, self.labels_, self.surroundings_ = space.X, labels, self._finder.surroundings
         self.recall_, self.classes_ = space.recall(self.n_neighbors_), classes
         return self
@@ -110,12 +107,12 @@ class HubnessKNN(Classifier):
     def _rule(self) -> Rule:
         return Rule(self.vote_, self.theta, self.estimate, self.weighted)
 
-    @cached_property
+    @derived
     def _finder(self) -> Finder:
         space = Space(self.rows_, Metric.named(self.metric, self.p), self.approximate)
         return Finder(space, self.reduction_, self.labels_, self.surroundings_)
 
-    @cached_property
+    @derived
     def _counts(self) -> Occurrence:
         return Occurrence(self.class_occurrence_, self.labels_, self.n_neighbors_)
 
@@ -131,9 +128,7 @@ class HubnessKNN(Classifier):
     def predict(self, X: Data) -> Array:
         """The class with the largest share. A tie goes to the class of the nearer neighbour."""
         voters = self._voters(X)
-        return self.classes_[
-            poll(lambda b: probabilities(b, self._rule()).argmax(axis=1), self._counts, *voters)
-        ]
+        return self.classes_[poll(lambda b: probabilities(b, self._rule()).argmax(axis=1), self._counts, *voters)]
 
     def familiarity(self, X: Data) -> Array:
         """How near each row is to the training rows: minus its least distance."""
@@ -150,9 +145,7 @@ class HubnessKNN(Classifier):
         def weigh(b: Ballots) -> Array:
             shares = probabilities(b, rule)
             chosen = np.arange(len(shares)), shares.argmax(axis=1)
-            others = (
-                Ballots(b.counts, np.delete(b.rows, j, 1), np.delete(b.distances, j, 1)) for j in range(k)
-            )
+            others = (Ballots(b.counts, np.delete(b.rows, j, 1), np.delete(b.distances, j, 1)) for j in range(k))
             without = [probabilities(rest, rule)[chosen] if k > 1 else 0.0 for rest in others]
             return np.column_stack([chosen[1], *(shares[chosen] - share for share in without)])
 

@@ -21,7 +21,7 @@ class Occurrence:
         self.by_class, self.labels, self.k = by_class, labels, k
         self.n_rows, self.n_classes = by_class.shape
         self.total = by_class.sum(axis=1)
-        self.good = by_class[np.arange(self.n_rows), labels]
+        self.good = (by_class * self._own).sum(axis=1)
         self.bad = self.total - self.good
         self.class_sizes = np.bincount(labels, minlength=self.n_classes)
 

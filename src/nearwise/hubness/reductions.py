@@ -83,9 +83,7 @@ def _offsets(space: Space, queries: Space | None) -> Array:
     return np.concatenate(run(measure, spans(len(lists), 256)))
 
 
-def _rescaled(
-    key: Callable, finish: Callable = np.asarray, bound: Callable | None = None
-) -> Callable[..., Graph]:
+def _rescaled(key: Callable, finish: Callable = np.asarray, bound: Callable | None = None) -> Callable[..., Graph]:
     """A search by `key(distance, query's surroundings, row's)`; the dissimilarity is `finish(key)`."""
 
     def search(space: Space, k: int, queries: Space | None, near: Array, far: Array, _: Array) -> Graph:
@@ -124,11 +122,9 @@ def _shared(weigh: Callable[[Array, Array], Array]) -> Callable[..., Graph]:
         def members(lists: Array) -> Space:
             columns, starts = (
                 np.sort(lists).ravel().astype(np.int32),
-                np.arange(0, lists.size + 1, size, np.int32),
+                np.arange(0, lists.size + 1, size, dtype=np.int32),
             )
-            return Space(
-                sparse.csr_array((np.sqrt(weights[columns]), columns, starts), (len(lists), len(far)))
-            )
+            return Space(sparse.csr_array((np.sqrt(weights[columns]), columns, starts), (len(lists), len(far))))
 
         a, b = weights[near].sum(axis=1), weights[far].sum(axis=1)
         apart = Rescaling(lambda d, i, j: np.round(1 - (a[i] + b[j] - d * d) / (2 * size), 12))
@@ -163,9 +159,7 @@ def _empiric(space: Space, k: int, queries: Space | None, *_: Array) -> Graph:
     between = space.remember("all keys", lambda: np.vstack(run(lambda cut: among(space, cut), cuts)))
 
     def apart(cut: slice) -> Array:
-        return 1 - _farther_from_both(
-            between[cut] if queries is None else among(queries, cut), between
-        ) / len(space)
+        return 1 - _farther_from_both(between[cut] if queries is None else among(queries, cut), between) / len(space)
 
     if queries is None:
         return neighbors(Space(np.vstack(run(apart, cuts)), Metric("precomputed")), k)
@@ -193,9 +187,7 @@ REDUCTIONS: dict[str, Reduction] = {
     ),
     "mutual_proximity_empiric": Reduction(_nothing, _empiric),
     # Zelnik-Manor and Perona 2004
-    "local_scaling": Reduction(
-        _radius(np.max), _rescaled(lambda d, a, b: d * d / (a * b), lambda x: -np.expm1(-x))
-    ),
+    "local_scaling": Reduction(_radius(np.max), _rescaled(lambda d, a, b: d * d / (a * b), lambda x: -np.expm1(-x))),
     # Jégou et al. 2007
     "nicdm": Reduction(_radius(np.mean), _rescaled(lambda d, a, b: d / (np.sqrt(a) * np.sqrt(b)))),
     # Conneau et al. 2018
@@ -210,9 +202,7 @@ REDUCTIONS: dict[str, Reduction] = {
 class Finder:
     """Neighbour lists among training rows, under a reduction or none."""
 
-    def __init__(
-        self, space: Space, name: str | None, labels: Array | None, surroundings: Array | None = None
-    ) -> None:
+    def __init__(self, space: Space, name: str | None, labels: Array | None, surroundings: Array | None = None) -> None:
         self.space, self.name, self.labels = space, name, labels
         self.reduction = REDUCTIONS[name] if name else None
         if self.reduction and surroundings is None:

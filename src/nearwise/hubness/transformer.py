@@ -1,6 +1,5 @@
 """A neighbour graph with less hubness, for any scikit-learn estimator that takes precomputed neighbours."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from nearwise.errors import InputError
-from nearwise.estimator import Estimator, check_choice, check_count
+from nearwise.estimator import Estimator, check_choice, check_count, derived
 from nearwise.hubness.reductions import REDUCTIONS, Finder
 from nearwise.labels import encode_labels
 from nearwise.pairwise.metrics import Metric
@@ -58,7 +57,7 @@ class HubnessGraph(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         self.rows_, self.surroundings_ = space.X, self._finder.surroundings
         return self
 
-    @cached_property
+    @derived
     def _finder(self) -> Finder:
         space = Space(self.rows_, Metric.named(self.metric, self.p), self.approximate)
         return Finder(space, self.reduction, self.labels_, self.surroundings_)

@@ -57,9 +57,7 @@ def nhbnn(b: Ballots, rule: Rule) -> Array:
     logs = b.to_listing_classes(~rare, lambda count: np.log1p(count / smoothing))
     logs += np.log(np.maximum(sizes, 1e-300)) - (~rare).sum(axis=1, keepdims=True) * np.log(chances)
     for j in np.flatnonzero(rare.any(axis=0)).tolist():
-        pairs = (counts.k + 1) * counts.class_sizes[b.labels[:, [j]]] * np.maximum(
-            sizes, 1
-        ) + counts.n_classes * 1e-5
+        pairs = (counts.k + 1) * counts.class_sizes[b.labels[:, [j]]] * np.maximum(sizes, 1) + counts.n_classes * 1e-5
         local, overall = (
             _shares((b.listed_by(j) + smoothing) / chances),
             _shares((b.class_listed_by(j) + 1e-5) / pairs),
@@ -112,6 +110,4 @@ def poll(
     def visit(cut: slice) -> Array:
         return use(Ballots(counts, rows[cut], distances[cut], None if withheld is None else withheld[cut]))
 
-    return np.concatenate(
-        run(visit, strips(len(rows), counts.n_classes, max(256, 2**17 // counts.n_classes)))
-    )
+    return np.concatenate(run(visit, strips(len(rows), counts.n_classes, max(256, 2**17 // counts.n_classes))))

@@ -70,9 +70,7 @@ def read_arff(request: Request) -> Table | Arrays:
         notes = [f"{'sparse ' * sparse}ARFF, {file.encoding}"]
 
     names = column_names(cells.text(attribute.name) for attribute in attributes)
-    label = (
-        roles.named_label(names, range(len(names))) if output is None else roles.chosen_column(names, output)
-    )
+    label = roles.named_label(names, range(len(names))) if output is None else roles.chosen_column(names, output)
     if label is None and attributes[-1].values is not None and request.layout is None:
         label = len(names) - 1
     if sparse and (arrays := _as_sparse(rows, attributes, names, label, request)):

@@ -46,9 +46,7 @@ class Dataset:
     groups: Array | None = None
 
 
-def summarise(
-    name: str, layout: Layout, n_rows: int, y: Array | pd.Categorical | None, notes: Iterable[str]
-) -> str:
+def summarise(name: str, layout: Layout, n_rows: int, y: Array | pd.Categorical | None, notes: Iterable[str]) -> str:
     features = _count(layout.n_features, "pixel" if layout.images else "feature")
     if layout.nominal:
         features += f" ({len(layout.nominal):,} nominal)"

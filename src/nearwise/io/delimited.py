@@ -93,9 +93,7 @@ def _separator(lines: list[str]) -> str:
 
     def agreement(separator: str) -> int:
         try:
-            lengths = [
-                len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row
-            ]
+            lengths = [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
         except csv.Error:  # a long line that this separator does not split
             return 0
         usual = commonest(lengths)

@@ -22,6 +22,4 @@ def read_excel(request: Request) -> Table:
     frame.index += 1
     others = f" (the largest of {len(sheets)})" if len(sheets) > 1 else ""
     notes = [f"sheet {name!r}{others}", *grid.notes]
-    return Table(
-        grid.names, lambda *_: iter([frame]), grid.header, grid.blank, decimal=grid.decimal, notes=notes
-    )
+    return Table(grid.names, lambda *_: iter([frame]), grid.header, grid.blank, decimal=grid.decimal, notes=notes)

@@ -50,9 +50,7 @@ def find_grid(rows: Sequence[Row], layout: Layout | None) -> Grid:
 
     in_use = set().union(*filled[start:], (j for j, name in enumerate(first) if name))
     names = column_names(first if header else [""] * width)
-    decimal = cells.decimal_mark(
-        row[j] for row in rows[start:] for j in numeric or range(width) if j < len(row)
-    )
+    decimal = cells.decimal_mark(row[j] for row in rows[start:] for j in numeric or range(width) if j < len(row))
     notes = [] if header else ["no header"]
     if header and cells.mostly_numbers(first):
         notes.append("the numbers in the first row are column names")

@@ -50,9 +50,7 @@ def arrays_queries(arrays: Arrays, request: Request, layout: Layout) -> Iterator
         chunk = pd.DataFrame(X[rows], columns=list(layout.columns)) if layout.columns and dense else X[rows]
         y = None if labels is None else labels[rows]
         ids = None if arrays.ids is None else arrays.ids.iloc[rows].reset_index(drop=True)
-        summary = summarise(
-            request.name, replace(layout, label=arrays.label), chunk.shape[0], y, arrays.notes
-        )
+        summary = summarise(request.name, replace(layout, label=arrays.label), chunk.shape[0], y, arrays.notes)
         yield Dataset(chunk, y, request.name, ids, layout, summary)
 
 

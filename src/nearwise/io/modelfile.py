@@ -134,9 +134,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     except Exception as error:  # damaged bytes surface as errors of nearly every type
         cause = " ".join(str(error).split()).rstrip(".")[:200] or type(error).__name__
         raise InputError(f"{path} is not a nearwise model file, or is damaged ({cause}).") from error
-    raise InputError(
-        f"{path} has format version {document['version']}, from a newer nearwise. Upgrade to read it."
-    )
+    raise InputError(f"{path} has format version {document['version']}, from a newer nearwise. Upgrade to read it.")
 
 
 def _restore(node: Any, archive: zipfile.ZipFile, unread: set[str]) -> Any:
@@ -152,9 +150,7 @@ def _restore(node: Any, archive: zipfile.ZipFile, unread: set[str]) -> Any:
         kind, params, state = content
         if kind not in KINDS or not all(map(_ATTRIBUTE.fullmatch, state)):
             raise ValueError(f"it holds an unknown kind of {kind!r}")
-        estimator = getattr(nearwise, kind)(
-            **{name: _restore(item, archive, unread) for name, item in params.items()}
-        )
+        estimator = getattr(nearwise, kind)(**{name: _restore(item, archive, unread) for name, item in params.items()})
         vars(estimator).update({name: _restore(item, archive, unread) for name, item in state.items()})
         return estimator
     builders = {
@@ -189,9 +185,9 @@ def _try_out(model: Any) -> None:
     """Run one blank row through it, so that parts that do not fit together show now."""
     check_is_fitted(model)
     reader = getattr(model, "preprocessor_", model)
-    shape = getattr(getattr(reader, "descriptor_", None) or reader, "image_shape_", None)
-    check_width(width := math.prod(shape or [reader.n_features_in_]))
-    row: Any = np.zeros((1, *(shape or [width])))
+    shape = [*getattr(getattr(reader, "descriptor_", None) or reader, "image_shape_", [reader.n_features_in_])]
+    check_width(math.prod(map(int, shape)))
+    row: Any = np.zeros((1, *shape))
     if hasattr(reader, "feature_names_in_"):
         import pandas as pd
 

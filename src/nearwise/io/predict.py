@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -42,21 +42,15 @@ class FilePrediction:
                 f"This is a bare {type(model).__name__}, which knows nothing of files. "
                 "Save a model from fit_model, which also takes an estimator as its method."
             )
-        layout, rows = Layout(**model.layout_ | {"text_labels": model.classes_.dtype.kind in "UO"}), 0
+        layout, rows = replace(Layout(**model.layout_), text_labels=model.classes_.dtype.kind in "UO"), 0
         self.right = self.labelled = 0
         for chunk in read_queries(self.path, layout, label=self.label, encoding=self.encoding):
             count, named = chunk.X.shape[0], hasattr(model.preprocessor_, "feature_names_in_")
-            X = (
-                chunk.X.set_axis(range(chunk.X.shape[1]), axis=1)
-                if hasattr(chunk.X, "iloc") and not named
-                else chunk.X
-            )
+            X = chunk.X.set_axis(range(chunk.X.shape[1]), axis=1) if hasattr(chunk.X, "iloc") and not named else chunk.X
             cuts = spans(count, 2**24 // len(model.classes_))
             table = pd.concat([model.answer(take_rows(X, cut), self.top) for cut in cuts], ignore_index=True)
             # Names of image files are labels only if they name people that the model knows.
-            if chunk.y is not None and not (
-                layout.images and not set(chunk.y) & set(model.classes_.astype(str))
-            ):
+            if chunk.y is not None and not (layout.images and not set(chunk.y) & set(model.classes_.astype(str))):
                 self.right += int(model.correct(table["prediction"], chunk.y).sum())
                 self.labelled += count
             if chunk.ids is not None:

@@ -84,9 +84,7 @@ def _column_roles(width: int, layout: Layout, label_found: bool) -> str:
     return fitting[0]
 
 
-def _named_roles(
-    table: Table, layout: Layout, label: int | None, among: list[int]
-) -> tuple[int | None, list[int]]:
+def _named_roles(table: Table, layout: Layout, label: int | None, among: list[int]) -> tuple[int | None, list[int]]:
     """The label and the id columns, as far as the header names them."""
 
     def as_in_training(name: str | None) -> list[int]:

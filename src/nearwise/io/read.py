@@ -50,14 +50,10 @@ def read_dataset(
     >>> print(read_dataset("iris").summary)
     iris: 150 rows, 4 features, 3 classes in 'class'; built in
     """
-    request = Request(
-        Path(path), _name(label), encoding, labelled, _names(ignore), _names(nominal), _name(groups)
-    )
+    request = Request(Path(path), _name(label), encoding, labelled, _names(ignore), _names(nominal), _name(groups))
     with _errors_of(request.path):
         source = _open(request)
-        return (
-            table_dataset(source, request) if isinstance(source, Table) else arrays_dataset(source, request)
-        )
+        return table_dataset(source, request) if isinstance(source, Table) else arrays_dataset(source, request)
 
 
 def read_queries(
@@ -143,9 +139,7 @@ def _open(request: Request) -> Table | Arrays:
         images, labels, names = read_images(path)
         height, width = images.shape[1:]
         y = labels if request.labelled else None
-        return Arrays(
-            images, y, ids=pd.Series(names, name="file"), images=True, notes=[f"{width} x {height}"]
-        )
+        return Arrays(images, y, ids=pd.Series(names, name="file"), images=True, notes=[f"{width} x {height}"])
     if not request.suffix:
         return _read_by_content(request)
     known = ", ".join(suffix for suffixes in FORMATS for suffix in suffixes)
@@ -171,9 +165,7 @@ def _errors_of(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {error}") from error
     except Exception as error:  # on damaged bytes, the libraries raise errors of nearly every type
         cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-        raise InputError(
-            f"Cannot read {path}: {cause}. Is it whole, and of the format it is named for?"
-        ) from error
+        raise InputError(f"Cannot read {path}: {cause}. Is it whole, and of the format it is named for?") from error
 
 
 def _name(column: str | int | None) -> str | None:

@@ -52,9 +52,7 @@ def why_not_label(values: pd.Categorical) -> str | None:
     return None
 
 
-def check_last_is_label(
-    frame: pd.DataFrame, names: Sequence[str], label: int, values: pd.Categorical
-) -> None:
+def check_last_is_label(frame: pd.DataFrame, names: Sequence[str], label: int, values: pd.Categorical) -> None:
     if reason := why_not_label(values):
         sample = frame.iloc[:: max(1, len(frame) // 2000)]
         candidates = [names[j] for j in frame if j != label and _may_be_label(sample[j])]
@@ -88,6 +86,4 @@ def _surely_id(name: str, header: bool) -> bool:
 
 
 def _may_be_label(column: pd.Series) -> bool:
-    return 2 * column.nunique() <= max(len(column), 2 * FEW_ROWS) and not why_not_label(
-        cells.to_categories(column)
-    )
+    return 2 * column.nunique() <= max(len(column), 2 * FEW_ROWS) and not why_not_label(cells.to_categories(column))

@@ -41,9 +41,7 @@ def table_dataset(table: Table, request: Request) -> Dataset:
         raise InputError(f"no column is left as a feature among {listing(names)}. Check the separator.")
     empty = [j for j in free if j not in features and j not in ids and j not in table.blank]
     aside = {"ids": ids, "groups": [] if groups is None else [groups], "ignored": ignored, "empty": empty}
-    notes = [
-        f"set aside as {why}: {listing(names[j] for j in found)}" for why, found in aside.items() if found
-    ]
+    notes = [f"set aside as {why}: {listing(names[j] for j in found)}" for why, found in aside.items() if found]
 
     categorical = tuple(names[j] for j, values in features.items() if isinstance(values, pd.Categorical))
     layout = Layout(
@@ -168,9 +166,7 @@ def _holds_numbers(column: pd.Series) -> bool:
     if column.dtype.kind in "biuf":
         return True
     present = column.dropna()
-    sample = [
-        cell for cell in present.iloc[:: max(1, len(present) // ROWS_TO_TYPE)] if not cells.is_gap(cell)
-    ]
+    sample = [cell for cell in present.iloc[:: max(1, len(present) // ROWS_TO_TYPE)] if not cells.is_gap(cell)]
     return not sample or cells.mostly_numbers(sample)
 
 

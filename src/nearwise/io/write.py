@@ -85,9 +85,7 @@ def _write_npz(file: BinaryIO, X: Data, y: Array, layout: Layout) -> None:
     if isinstance(X, np.ndarray):
         np.savez_compressed(file, X=X, y=y)
     else:  # under the names that scipy.sparse.load_npz reads
-        np.savez_compressed(
-            file, data=X.data, indices=X.indices, indptr=X.indptr, shape=X.shape, format=b"csr", y=y
-        )
+        np.savez_compressed(file, data=X.data, indices=X.indices, indptr=X.indptr, shape=X.shape, format=b"csr", y=y)
 
 
 def _write_svmlight(file: BinaryIO, X: Data, y: Array, layout: Layout) -> None:

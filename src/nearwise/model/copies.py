@@ -14,7 +14,7 @@ _WIDE = 100  # so many columns do not agree by chance
 
 
 class Duplicates(NamedTuple):
-    count: int  # rows that repeat an earlier one
+    repeats: int  # rows that repeat an earlier one
     groups: Array | None  # one number for each set of copies; None if there are none, or only by chance
 
 

@@ -40,9 +40,7 @@ def _never(_: Shape) -> bool:
 
 
 def _vote(vote: str, description: str) -> Method:
-    return Method(
-        description, lambda _: HubnessKNN(vote=vote), affordable=lambda shape: shape.rows <= 300_000
-    )
+    return Method(description, lambda _: HubnessKNN(vote=vote), affordable=lambda shape: shape.rows <= 300_000)
 
 
 def _npbasir(description: str, usual: bool = True, **options: Any) -> Method:
@@ -59,9 +57,7 @@ def _svm(shape: Shape, code: str = "opc") -> OutputCodeSVCCV:
     # On a few features of mixed meaning, Manhattan distances often do better.
     kernels = ("rbf", "laplacian") if shape.features <= 40 or (small and shape.features <= 300) else "rbf"
     Cs = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0) if small else (1.0, 10.0, 100.0)
-    return OutputCodeSVCCV(
-        code=code, kernel=kernels, Cs=Cs, cv=5 if small else 3, scoring="log_loss", random_state=0
-    )
+    return OutputCodeSVCCV(code=code, kernel=kernels, Cs=Cs, cv=5 if small else 3, scoring="log_loss", random_state=0)
 
 
 def _svm_affordable(shape: Shape) -> bool:
@@ -83,9 +79,7 @@ METHODS: dict[str, Method] = {
     "npbasir": _npbasir("NPBASIR-CLASS: a mean for each similarity class"),
     "npbasir-select": _npbasir("NPBASIR SEL-CLASS: a row for each similarity class", mode="select"),
     "npbasir-swarm": _npbasir("npbasir with feature weights by particle swarm", False, weights="swarm"),
-    "npbasir-select-swarm": _npbasir(
-        "npbasir-select with those weights", False, mode="select", weights="swarm"
-    ),
+    "npbasir-select-swarm": _npbasir("npbasir-select with those weights", False, mode="select", weights="swarm"),
     "prototypes": Method(
         "learnt prototypes, a tenth as many as rows",
         lambda _: HubPrototypeClassifier(),
@@ -94,20 +88,14 @@ METHODS: dict[str, Method] = {
     "prototypes-select": Method(
         "the same with real rows only", lambda _: HubPrototypeClassifier(mode="select"), _never
     ),
-    "insight": Method(
-        "the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), _never
-    ),
+    "insight": Method("the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), _never),
     "condensed": Method("Hart's condensed rule", lambda _: CondensedClassifier(), _never),
     "svm": Method("the tuned one-per-class SVM", _svm, affordable=_svm_affordable, shifts_images=True),
-    "svm-all-pairs": Method(
-        "the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, shifts_images=True
-    ),
+    "svm-all-pairs": Method("the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, shifts_images=True),
     "shortlist": Method(
         "an SVM that asks only the 16 nearest classes",
         lambda _: ShortlistSVC(C=10.0),
-        usual=lambda shape: (
-            shape.classes >= (_MANY_CLASSES if _svm_affordable(shape) else _MANY_CLASSES // 2)
-        ),
+        usual=lambda shape: shape.classes >= (_MANY_CLASSES if _svm_affordable(shape) else _MANY_CLASSES // 2),
         affordable=lambda shape: shape.rows <= 500 * shape.classes,
     ),
     "class-tree": Method(

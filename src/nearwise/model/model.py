@@ -84,7 +84,7 @@ class Model(Classifier):
         categories, named = self.preprocessor_.categories_, hasattr(self, "feature_names_in_")
         names = list(self.feature_names_in_) if named else [f"column {j + 1}" for j in range(len(categories))]
         return {
-            "n_features": self.n_features_in_,
+            "n_features": self.preprocessor_.n_features_in_,
             "columns": names or None,
             "nominal": [name for name, values in zip(names, categories, strict=False) if values is not None],
             "header": named,
@@ -93,13 +93,11 @@ class Model(Classifier):
 
     def _threshold(self, prepared: Prepared, rate: float) -> float:
         """The quantile of familiarity among held-out rows of known classes."""
-        settled, codes, found = clone(self.estimator_), prepared.codes, []
+        settled, codes, found = clone(self.estimator_), prepared.codes, list[Array]()
         if isinstance(settled, OutputCodeSVCCV):  # tuning again in each fold would change the scores' scale
             best = self.estimator_.best_params_
             settled.set_params(Cs=[best["C"]], gammas=[best["gamma"]], kernel=best["kernel"], cv=2)
-        for train, test in stratified_folds(
-            codes, 5 if len(codes) > _ENOUGH_ROWS else 10, None, prepared.groups
-        ):
+        for train, test in stratified_folds(codes, 5 if len(codes) > _ENOUGH_ROWS else 10, None, prepared.groups):
             test = test[np.isin(codes[test], codes[train])]
             if len(test) and np.ptp(codes[train]) and sum(map(len, found)) < _ENOUGH_ROWS:
                 estimator = prepared.fit(self.method, clone(settled), train)
@@ -184,7 +182,5 @@ def _familiarity(estimator: Any, rows: Data) -> Array:
     if hasattr(estimator, "familiarity"):
         return estimator.familiarity(rows)
     if not hasattr(estimator, "predict_proba"):
-        raise InputError(
-            f"{type(estimator).__name__} gives no probabilities, so it cannot tell unknown rows."
-        )
+        raise InputError(f"{type(estimator).__name__} gives no probabilities, so it cannot tell unknown rows.")
     return estimator.predict_proba(rows).max(axis=1)

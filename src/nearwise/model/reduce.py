@@ -30,9 +30,7 @@ def reduce_dataset(
     method = method or ("prototypes" if reversible else "prototypes-select")
     estimator: Any = prepared.build(method).set_params(budget=budget)
     if not reversible and getattr(estimator, "mode", "select") == "generate":
-        raise InputError(
-            f"New rows cannot be written as counts or images. Use a method that selects, not {method}."
-        )
+        raise InputError(f"New rows cannot be written as counts or images. Use a method that selects, not {method}.")
     prepared.fit(method, estimator)
     if hasattr(estimator, "sample_indices_"):
         return take_rows(X, estimator.sample_indices_), estimator.prototype_labels_

@@ -41,9 +41,7 @@ def as_rows(X: Data) -> Data:
 class Prepared:
     """Raw rows with their fitted preprocessing, and the space that all our estimators then share."""
 
-    def __init__(
-        self, X: Data, y: Data, groups: Array | None, scaling: str, approximate: bool = False
-    ) -> None:
+    def __init__(self, X: Data, y: Data, groups: Array | None, scaling: str, approximate: bool = False) -> None:
         self.X, self.groups, self.approximate = X, groups, approximate
         self.preprocessor = Preprocessor(scaling).fit(X)
         self.space = check_rows(self.preprocessor.transform(X), approximate=approximate)
@@ -73,22 +71,13 @@ class Prepared:
         """Fit a method, or a given estimator in its place, on all rows or some."""
         estimator = self.build(method) if estimator is None else estimator
         space, source, groups = self.space, np.arange(len(self.space)), self.groups
-        if (
-            isinstance(method, str)
-            and METHODS[method].shifts_images
-            and self.shape.images
-            and is_images(self.X)
-        ):
+        if isinstance(method, str) and METHODS[method].shifts_images and self.shape.images and is_images(self.X):
             space, source = self._shifted
             groups = np.arange(len(self.space)) if groups is None else groups
         if rows is not None:
             kept = np.flatnonzero(np.isin(source, rows))
             space, source = space.subset(kept), source[kept]
-        extra = (
-            {"groups": groups[source]}
-            if groups is not None and has_fit_parameter(estimator, "groups")
-            else {}
-        )
+        extra = {"groups": groups[source]} if groups is not None and has_fit_parameter(estimator, "groups") else {}
         return estimator.fit(for_estimator(estimator, space), self.classes[self.codes[source]], **extra)
 
 

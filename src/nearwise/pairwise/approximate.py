@@ -33,9 +33,7 @@ class Cells:
         means = faiss.Kmeans(space.shape[1], count, niter=10, seed=0, min_points_per_centroid=1)
         means.train(space.block(_sample(len(space), 48 * count, 0)).values)
         self.centres = Space(means.centroids)
-        home = np.concatenate(
-            run(lambda cut: self.nearest(space.block(cut).values, 1)[:, 0], spans(len(space), 4096))
-        )
+        home = np.concatenate(run(lambda cut: self.nearest(space.block(cut).values, 1)[:, 0], spans(len(space), 4096)))
         self.home, self.members = (
             home,
             np.split(np.argsort(home, kind="stable"), np.cumsum(np.bincount(home, minlength=count))[:-1]),
@@ -97,11 +95,7 @@ def search_cells(search: Search, numbers: Array | None = None) -> Graph:
         return stack([search.prove(numbers[cut], np.nan, heaps[1][cut]) for cut in cuts])
 
     if numbers is None:
-        numbers = (
-            np.argsort(cells.home, kind="stable")
-            if search.own
-            else indices(slice(0, search.queries.shape[0]))
-        )
+        numbers = np.argsort(cells.home, kind="stable") if search.own else indices(slice(0, search.queries.shape[0]))
     size = min(_BATCH, settings().memory // 32 // (4 * space.shape[1] + 16 * probes) + 1)
     keys, rows = stack(run(lambda cut: answer(numbers[cut]), spans(len(numbers), size)))
     order = np.argsort(numbers)
@@ -112,7 +106,5 @@ def measure_recall(space: Space, k: int) -> float:
     """The share of true neighbours found, on rows that played no part in setting the search."""
     rows = _sample(len(space), _SAMPLE, 2)
     kept = space.memo.get("graph")
-    found = (
-        kept[1][rows, :k] if kept and kept[1].shape[1] >= k else search_cells(Search(space, k, None), rows)[1]
-    )
+    found = kept[1][rows, :k] if kept and kept[1].shape[1] >= k else search_cells(Search(space, k, None), rows)[1]
     return float(np.mean((_exact(space, k, rows)[:, :, None] == found[:, None]).any(axis=2)))

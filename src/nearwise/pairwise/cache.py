@@ -36,9 +36,7 @@ class KernelRows:
         if kernel.name == "precomputed":
             self.diagonal, reach = np.array(space.X[rows, rows], np.float64), 0.0
         else:
-            self.block = space.block(
-                rows, np.float64 if len(rows) ** 2 * space.shape[1] < _SMALL else np.float32
-            )
+            self.block = space.block(rows, np.float64 if len(rows) ** 2 * space.shape[1] < _SMALL else np.float32)
             self.diagonal = kernel.diagonal(space.frame, self.block)
             reach = kernel.reach(space.frame, self.block)
         largest = float(np.abs(self.diagonal).max())
@@ -133,9 +131,7 @@ class RingCache(KernelCache):
         self.where = np.full((len(self.bands) - 1, count), -1)
         budget = 3 * settings().memory // 4 // np.dtype(source.dtype).itemsize
         # Pages that are never written cost nothing. The ring must hold two requests of `least_rows`.
-        self.values = np.empty(
-            max(min(budget, 3 * count**2), 3 * min(least_rows, count) * count), source.dtype
-        )
+        self.values = np.empty(max(min(budget, 3 * count**2), 3 * min(least_rows, count) * count), source.dtype)
         self.head = 0
         self.room = len(self.values) // 3  # for one request, with what may be skipped at the ring's end
 
@@ -154,9 +150,7 @@ class RingCache(KernelCache):
         missing, tasks = wanted & (self.where < safe), []
         for band in np.flatnonzero(missing.any(axis=1)):
             rows, width = np.flatnonzero(missing[band]), self.bands[band + 1] - self.bands[band]
-            for cut in spans(
-                len(rows), min(max(_CHUNK, TILE**2 // width), _CHUNK * len(self.source) // width)
-            ):
+            for cut in spans(len(rows), min(max(_CHUNK, TILE**2 // width), _CHUNK * len(self.source) // width)):
                 size = (cut.stop - cut.start) * width
                 if self.head % len(self.values) + size > len(self.values):
                     self.head += -self.head % len(self.values)

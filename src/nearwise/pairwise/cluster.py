@@ -23,16 +23,12 @@ def connect(scheduler: Any) -> Iterator[Any]:
     try:
         client = distributed.Client(str(scheduler), timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`."
-        ) from error
+        raise InputError(f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`.") from error
     with client:
         yield client
 
 
-def spread(
-    function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any]
-) -> Iterator[tuple[int, Any]]:
+def spread(function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any]) -> Iterator[tuple[int, Any]]:
     """Yield (place, `function(shared, task)`) as tasks finish. Those of a worker that dies are run again."""
     from distributed import as_completed
 

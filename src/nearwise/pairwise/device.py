@@ -61,9 +61,7 @@ def screen_on_device(search: "Search", device: Any) -> tuple[Array, Array]:
 
     def halved(block: Block) -> tuple[Any, Any]:
         values = _upload(block.values, device) * shrink
-        values *= (256 / values.norm(dim=1, keepdim=True)).clamp(
-            max=1
-        )  # drawing a far query in only nears it
+        values *= (256 / values.norm(dim=1, keepdim=True)).clamp(max=1)  # drawing a far query in only nears it
         norms = values.double().square().sum(dim=1)
         norms = norms if space.metric.kind != "cosine" else _upload(block.norms * shrink**2, device)
         return values.half(), (norms * (1 - slack) - 1e-5 * space.shape[1] ** 0.5).float()
@@ -72,9 +70,7 @@ def screen_on_device(search: "Search", device: Any) -> tuple[Array, Array]:
     width = min(2 * search.width + 8, len(space))
     bounds, found = np.empty((count, width), np.float32), np.empty((count, width), np.int64)
     reduced = torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction
-    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = (
-        False  # the slack assumes float32 sums
-    )
+    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False  # the slack assumes float32 sums
     try:
         for cut in spans(count, _ROWS):
             values, terms = halved(search.block(indices(cut)))  # type: ignore[arg-type]

@@ -61,7 +61,8 @@ def run(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Resul
     """Return `function(task)` for each task, in order. A `run` inside a task stays on its thread."""
     tasks = list(tasks)
     if len(tasks) <= 1:
-        return [function(task) for task in tasks]
+        with serial_blas():
+            return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
     queue = list(enumerate(tasks))[::-1]
     outer = settings()

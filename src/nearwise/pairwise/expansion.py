@@ -149,15 +149,11 @@ class Expansion(Similarities):
             return None
         b = self.space.foreign_block(queries)
         reach = sum(self.kernel.reach(self.space.frame, block) for block in (b, self.centres(np.float32)))
-        return (
-            (b, (_ROUNDING * (1 + reach) * self._masses).astype(np.float32)) if 1e-6 < reach < 1e3 else None
-        )
+        return (b, (_ROUNDING * (1 + reach) * self._masses).astype(np.float32)) if 1e-6 < reach < 1e3 else None
 
     def listed(self, queries: Matrix | Block, lists: Array) -> Array:
         """Queries x places: the outputs of the functions on each query's list."""
-        return self.chosen(queries, lists.ravel(), np.arange(len(lists)).repeat(lists.shape[1])).reshape(
-            lists.shape
-        )
+        return self.chosen(queries, lists.ravel(), np.arange(len(lists)).repeat(lists.shape[1])).reshape(lists.shape)
 
     def chosen(self, queries: Matrix | Block, functions: Array, numbers: Array) -> Array:
         """The output of `functions[t]` on query `numbers[t]`, reading only that function's own centres."""
@@ -166,9 +162,7 @@ class Expansion(Similarities):
         asked = queries if isinstance(queries, Block) else self.space.foreign_block(queries, np.float64)
         dtype, frame, weights = asked.values.dtype.type, self.space.frame, self.matrix
         centres, outputs = self.centres(dtype), self.intercepts[functions]
-        askers = sparse.csr_array(
-            (np.ones(len(numbers), bool), functions, np.arange(len(numbers) + 1))
-        ).tocsc()
+        askers = sparse.csr_array((np.ones(len(numbers), bool), functions, np.arange(len(numbers) + 1))).tocsc()
 
         def answer(function: int) -> None:
             own = slice(weights.indptr[function], weights.indptr[function + 1])

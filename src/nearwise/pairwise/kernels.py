@@ -23,7 +23,7 @@ _LEAST_EXPONENT = -60.0  # lower values would end as denormal numbers, which are
 
 @dataclass(frozen=True)
 class Kernel:
-    """exp(−gamma·d²), exp(−gamma·Manhattan distance), x·z, (gamma·x·z + coef0)^degree, or values that the user computed."""
+    """exp(−gamma·d²), exp(−gamma·Manhattan distance), x·z, (gamma·x·z + coef0)^degree, or the user's values."""
 
     name: str = "rbf"
     gamma: float = 1.0

@@ -20,9 +20,7 @@ class MixedDistance:
     def space(self, X: Matrix) -> Space:
         if not sparse.issparse(X):
             return Space((X - self.origin) * self.scale, MANHATTAN)
-        moved = sparse.csr_array(
-            X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None])
-        )
+        moved = sparse.csr_array(X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None]))
         moved.sort_indices()
         moved.data *= self.scale[moved.indices]
         return Space(moved, MANHATTAN)

@@ -62,9 +62,7 @@ def kneighbors(
     return neighbors(space, k, None if queries is None else check_queries(queries, space))
 
 
-def neighbors(
-    space: Space, k: int, queries: Space | None = None, rescaling: Rescaling | None = None
-) -> Graph:
+def neighbors(space: Space, k: int, queries: Space | None = None, rescaling: Rescaling | None = None) -> Graph:
     """The k nearest rows of `space`, by distance or by a rescaling. Plain lists are kept for later calls."""
     if rescaling is not None:
         return Search(space, k, queries, rescaling).graph()
@@ -78,20 +76,16 @@ def neighbors(
 class Search:
     """One search. Queries are named by their numbers; without `queries` they are the rows of the space."""
 
-    def __init__(
-        self, space: Space, k: int, queries: Space | None, rescaling: Rescaling | None = None
-    ) -> None:
+    def __init__(self, space: Space, k: int, queries: Space | None, rescaling: Rescaling | None = None) -> None:
         self.space, self.k, self.rescaling, self.own = space, k, rescaling, queries is None
         self.queries: Matrix = space.X if queries is None else queries.X
         self.others = len(space) - self.own
         if not isinstance(k, Integral) or not 1 <= k <= self.others:
-            raise InputError(
-                f"k must be a whole number from 1 to {self.others}, the count of other rows, not {k!r}."
-            )
+            raise InputError(f"k must be a whole number from 1 to {self.others}, the count of other rows, not {k!r}.")
         loose = rescaling is not None and rescaling.bound is not None
-        self.width = min(3 * k + 8 if loose else k + 4 + k // 4, self.others)
-        self.plain = space.metric.tiled and rescaling is None
-        self.unit = space.frame.key_unit if space.metric.tiled else 1.0
+        self.width: int = min(3 * k + 8 if loose else k + 4 + k // 4, self.others)
+        self.plain: bool = space.metric.tiled and rescaling is None
+        self.unit: float = space.frame.key_unit if space.metric.tiled else 1.0
 
     def graph(self) -> Graph:
         space, count = self.space, self.queries.shape[0]
@@ -99,11 +93,7 @@ class Search:
             from nearwise.pairwise.approximate import search_cells
 
             return search_cells(self)
-        if (
-            settings().client is not None
-            and min(len(space), count) >= _CLUSTER_ROWS
-            and self.rescaling is None
-        ):
+        if settings().client is not None and min(len(space), count) >= _CLUSTER_ROWS and self.rescaling is None:
             from nearwise.pairwise.cluster import spread
 
             parts = dict(spread(Search.answer, self, spans(count, 8 * TILE)))
@@ -149,9 +139,7 @@ class Search:
         from scipy.spatial import KDTree
 
         tree, p = self.space.remember("tree", lambda: KDTree(self.space.X)), self.space.metric.p
-        reach, found = tree.query(
-            self.queries, range(1, self.width + self.own + 1), p=p, workers=settings().threads
-        )
+        reach, found = tree.query(self.queries, range(1, self.width + self.own + 1), p=p, workers=settings().threads)
         return (reach**p * self.unit * (1 - 1e-6)).astype(np.float32), found
 
     def _screen_half(self) -> tuple[Array, Array]:

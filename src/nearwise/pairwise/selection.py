@@ -22,6 +22,12 @@ def _replace_worst(bounds: Array, found: Array, slot: int, bound: float, row: in
     bounds[slot, place], found[slot, place] = bound, row
 
 
+@helper(inline="always")
+def _byte_of(bit: int) -> int:
+    """Which byte of a word holds a lone 1."""
+    return np.int64((bit * np.uint64(0x0001020304050607)) >> np.uint64(56))  # type: ignore[return-value]
+
+
 @compiled
 def screen_tile(
     tile: Array, scale: float, row_terms: Array, column_terms: Array,
@@ -58,9 +64,7 @@ def screen_tile(
                 while word:
                     lowest = word & (~word + np.uint64(1))
                     word ^= lowest
-                    j = 8 * w + np.int64(
-                        (lowest * np.uint64(0x0001020304050607)) >> np.uint64(56)
-                    )  # its byte
+                    j = 8 * w + _byte_of(lowest)
                     bound = factor * tile[i, j] + (term + column_terms[j])
                     if bound < bounds[slot, 0] and columns[j] != selves[i]:
                         _replace_worst(bounds, found, slot, bound, columns[j])

@@ -98,9 +98,7 @@ class Space:
         if lists is None:
             lists = np.broadcast_to(np.arange(len(self)), (queries.shape[0], len(self)))
         numbers = np.repeat(np.arange(len(lists)), lists.shape[1])
-        return pair_keys(self.metric, self.like(queries), self.X, numbers, lists.flatten()).reshape(
-            lists.shape
-        )
+        return pair_keys(self.metric, self.like(queries), self.X, numbers, lists.flatten()).reshape(lists.shape)
 
     def distances_to(self, queries: Matrix, lists: Array) -> Array:
         keys = run(lambda cut: self.exact_keys(queries[cut], lists[cut]), spans(len(lists), TILE))
@@ -124,9 +122,7 @@ class Space:
             b = self.tile_block(span, np.float64)
             tile = self.frame.product(a, b)
             affine(tile, -2.0, a.norms, b.norms, 0.0, 1e300)
-            rows, columns = np.divmod(
-                np.flatnonzero(tile < 1e-6 * (a.sizes[:, None] + b.sizes.max())), len(b)
-            )
+            rows, columns = np.divmod(np.flatnonzero(tile < 1e-6 * (a.sizes[:, None] + b.sizes.max())), len(b))
             tile /= self.frame.key_unit
             tile[rows, columns] = pair_keys(self.metric, queries, self.X, rows, columns + span.start)
             keys[:, span] = tile
@@ -135,9 +131,7 @@ class Space:
     def map_distances(self, function: Callable[[Array, slice], Array], queries: Matrix) -> Array:
         """Stack `function(distances, strip)` over strips of queries, with each strip's distances to all rows."""
         cuts = strips(queries.shape[0], len(self))
-        return np.concatenate(
-            run(lambda cut: function(self.metric.distance(self.keys(queries[cut])), cut), cuts)
-        )
+        return np.concatenate(run(lambda cut: function(self.metric.distance(self.keys(queries[cut])), cut), cuts))
 
 
 def indices(rows: slice | Array) -> Array:

@@ -40,9 +40,7 @@ class Block:
         """The norms, less the worst rounding of a float32 product: of its sum, its inputs and underflow."""
         if self._floors is None:
             depth = np.diff(self.values.indptr) if sparse.issparse(self.values) else self.values.shape[1]
-            self._floors = (self.norms - (depth + 16) * 2.0 ** -(22 + p) * self.sizes - 1e-30).astype(
-                np.float32
-            )
+            self._floors = (self.norms - (depth + 16) * 2.0 ** -(22 + p) * self.sizes - 1e-30).astype(np.float32)
         return self._floors
 
     @cached_property
@@ -67,7 +65,7 @@ class Frame:
             self.origin = np.add.reduce(sample) / len(sample)
             sample -= self.origin
         reach = float(np.abs(sample).max(initial=0)) if metric.kind != "cosine" else 0.0
-        self.unit = 1.0 if reach == 0 or 1e-4 < reach < 1e4 else 2.0 ** -np.round(np.log2(reach))
+        self.unit: float = 1.0 if reach == 0 or 1e-4 < reach < 1e4 else 2.0 ** -np.round(np.log2(reach))
         self.key_unit, self.width = self.unit ** min(metric.p, 2), X.shape[1]
 
     def block(self, X: Matrix, rows: Array, dtype: Any = np.float32) -> Block:
@@ -86,7 +84,7 @@ class Frame:
 
     def _sparse_block(self, X: Matrix, dtype: Any, cosine: bool, manhattan: bool) -> Block:
         owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-        data = np.clip(X.data * self.unit, -_LARGEST, _LARGEST)
+        data = X.data if cosine else np.clip(X.data * self.unit, -_LARGEST, _LARGEST)
         norms = np.bincount(owner, np.abs(data) if manhattan else data**2, X.shape[0]).astype(np.float64)
         if cosine:
             data, norms = data * _inverse(np.sqrt(norms))[owner], np.ones_like(norms)
@@ -94,9 +92,7 @@ class Frame:
         if self.columns is not None:
             indices = np.searchsorted(self.columns[:-1], X.indices).astype(X.indices.dtype)
             data, width = data * (self.columns[indices] == X.indices), len(self.columns)
-        return Block(
-            sparse.csr_array((data.astype(dtype), indices, X.indptr), (X.shape[0], width)), norms, norms
-        )
+        return Block(sparse.csr_array((data.astype(dtype), indices, X.indptr), (X.shape[0], width)), norms, norms)
 
     def product(self, a: Block, b: Block, out: Array | None = None) -> Array:
         """The tile of products between two blocks."""
@@ -191,9 +187,7 @@ def _sparse_products(A: tuple, Bt: tuple, manhattan: bool, out: Array) -> None:
 
 
 @compiled_finite
-def affine(
-    tile: Array, scale: float, row_terms: Array, column_terms: Array, least: float, most: float
-) -> None:
+def affine(tile: Array, scale: float, row_terms: Array, column_terms: Array, least: float, most: float) -> None:
     """In place: scale·tile + row term + column term, kept between `least` and `most`."""
     cast = tile.dtype.type
     factor, low, high = cast(scale), cast(least), cast(most)

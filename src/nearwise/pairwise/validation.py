@@ -18,9 +18,7 @@ from nearwise.types import Data, Matrix
 _LARGEST = 1e150  # squares must fit float64
 
 
-def check_rows(
-    X: Data, metric: Metric = EUCLIDEAN, approximate: bool = False, estimator: Any = None
-) -> Space:
+def check_rows(X: Data, metric: Metric = EUCLIDEAN, approximate: bool = False, estimator: Any = None) -> Space:
     """Training rows as a space. An estimator has their width and column names recorded."""
     if estimator is not None:
         if isinstance(X, Space) or _is_plain(X):
@@ -32,9 +30,7 @@ def check_rows(
         return X
     space = Space(X.X if isinstance(X, Space) else as_matrix(X), metric, approximate)
     if metric.kind == "precomputed" and (sparse.issparse(space.X) or space.shape[0] != space.shape[1]):
-        raise InputError(
-            f"A precomputed matrix must be dense and square, not {type(X).__name__} {space.shape}."
-        )
+        raise InputError(f"A precomputed matrix must be dense and square, not {type(X).__name__} {space.shape}.")
     return space
 
 

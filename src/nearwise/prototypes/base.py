@@ -1,6 +1,5 @@
 """What the prototype methods share: budgets, resampling, and the vote of the nearest prototypes."""
 
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -51,6 +50,12 @@ def _is_mixed(X: Data) -> bool:
     return not isinstance(X, np.ndarray) and np.asarray(X).dtype.kind == "U"
 
 
+def vote_shares(labels: Array, n_classes: int, voters: Array) -> Array:
+    """Queries x classes: the majority vote of each query's prototypes, nearest first."""
+    counts = Occurrence(sparse.csr_array((len(labels), n_classes)), labels, voters.shape[1])
+    return poll(lambda ballots: probabilities(ballots, Rule("majority")), counts, voters, np.ones(voters.shape))
+
+
 class PrototypeVote(Resampler, Classifier):
     """The nearest prototypes vote. A subclass finds them."""
 
@@ -62,17 +67,12 @@ class PrototypeVote(Resampler, Classifier):
     def _voters(self, X: Data) -> Graph:
         return self._nearest(X, min(self.n_neighbors, len(getattr(self, "prototype_labels_", [0]))))
 
-    @cached_property
-    def _counts(self) -> Occurrence:
-        labels = np.searchsorted(self.classes_, self.prototype_labels_)
-        return Occurrence(sparse.csr_array((len(labels), len(self.classes_))), labels, self.n_neighbors)
-
-    def _shares(self, distances: Array, rows: Array) -> Array:
-        return poll(lambda ballots: probabilities(ballots, Rule("majority")), self._counts, rows, distances)
+    def _shares(self, voters: Array) -> Array:
+        return vote_shares(np.searchsorted(self.classes_, self.prototype_labels_), len(self.classes_), voters)
 
     def predict_proba(self, X: Data) -> Array:
         """Each class's share of the nearest prototypes."""
-        return self._shares(*self._voters(X))
+        return self._shares(self._voters(X)[1])
 
     def familiarity(self, X: Data) -> Array:
         """How near each row is to the prototypes: minus its least distance."""
@@ -82,7 +82,7 @@ class PrototypeVote(Resampler, Classifier):
         """A DataFrame with a line for each query and voting prototype, and its share of the winning vote."""
         distances, rows = self._voters(X)
         answers, labels = (
-            self.classes_[self._shares(distances, rows).argmax(axis=1)],
+            self.classes_[self._shares(rows).argmax(axis=1)],
             self.prototype_labels_[rows],
         )
         shares = (labels == answers[:, None]) / rows.shape[1]

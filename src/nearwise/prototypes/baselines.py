@@ -1,11 +1,10 @@
 """Two classic ways to select rows, to compare against."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from nearwise.estimator import check_choice, check_count
+from nearwise.estimator import check_choice, check_count, derived
 from nearwise.hubness.occurrence import Occurrence
 from nearwise.labels import encode_labels, generator
 from nearwise.pairwise.executor import serial_blas, spans
@@ -40,7 +39,7 @@ class Selection(PrototypeVote):
         )
         return self
 
-    @cached_property
+    @derived
     def _space(self) -> Space:
         return Space(self.prototypes_)
 
@@ -91,9 +90,7 @@ class CondensedClassifier(Selection):
             before, waiting = len(kept), order[~np.isin(order, kept)]
             for cut in spans(len(waiting), 256):
                 rows, strip = waiting[cut], space.subset(waiting[cut])
-                least, nearest = (
-                    part[:, 0].copy() for part in neighbors(space.subset(np.array(kept)), 1, strip)
-                )
+                least, nearest = (part[:, 0].copy() for part in neighbors(space.subset(np.array(kept)), 1, strip))
                 answer = labels[kept][nearest]
                 if (answer == labels[rows]).all():
                     continue

@@ -39,13 +39,10 @@ def candidate_radii(space: Space, parts: list[Array], count: int = 16) -> Array:
 def covers(space: Space, parts: list[Array], radii: Array, starters: Array, medoids: bool) -> list[Cover]:
     """For each radius, the similarity classes within each part. Only `starters` may start one."""
     by_part = run(lambda rows: _cover_part(space, rows, radii, starters[rows], medoids), parts)
-    level, seeds, members, centres = zip(*by_part, strict=True)
-    level, seeds, centres = (np.concatenate(column) for column in (level, seeds, centres))
-    members, order = sparse.vstack(members, format="csr"), np.lexsort((seeds, level))
-    return [
-        Cover(members[chosen], centres[chosen])
-        for chosen in np.split(order, np.cumsum(np.bincount(level))[:-1])
-    ]
+    *columns, matrices = zip(*by_part, strict=True)
+    level, seeds, centres = map(np.concatenate, columns)
+    members, order = sparse.vstack(matrices, format="csr"), np.lexsort((seeds, level))
+    return [Cover(members[chosen], centres[chosen]) for chosen in np.split(order, np.cumsum(np.bincount(level))[:-1])]
 
 
 def _cover_part(space: Space, rows: Array, radii: Array, starters: Array, medoids: bool) -> tuple:
@@ -64,7 +61,7 @@ def _cover_part(space: Space, rows: Array, radii: Array, starters: Array, medoid
     members = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(found), len(rows)))
     centres = _medoids(part, members) if medoids else np.array(seeds)
     everywhere = sparse.csr_array((members.data, rows[columns], starts), (len(found), len(space)))
-    return np.array(levels), rows[seeds], everywhere, rows[centres]
+    return np.array(levels), rows[seeds], rows[centres], everywhere
 
 
 def _medoids(part: Space, members: sparse.csr_array) -> Array:

@@ -1,13 +1,12 @@
 """Our prototype method."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from nearwise.coding.scoring import ScoringClassifier
-from nearwise.estimator import check_choice, check_count, explanation
+from nearwise.estimator import check_choice, check_count, derived, explanation
 from nearwise.labels import encode_labels, generator
 from nearwise.pairwise.executor import serial_blas, spans, strips
 from nearwise.pairwise.expansion import Expansion
@@ -103,11 +102,9 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
             return rows
         return (rows.toarray() if sparse.issparse(rows) else rows) * self.feature_scales_
 
-    @cached_property
+    @derived
     def _expansion(self) -> Expansion:
-        return Expansion(
-            self._stretched(self.prototypes_), Kernel("rbf", self.gamma_), self.coef_, self.intercept_
-        )
+        return Expansion(self._stretched(self.prototypes_), Kernel("rbf", self.gamma_), self.coef_, self.intercept_)
 
     def _strips(self, count: int) -> list[slice]:
         return strips(count, self._expansion.width)
@@ -135,9 +132,7 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
             parts = (self.coef_[first] - self.coef_[second]) * self._expansion.of(queries).T
             best = np.argsort(-parts, axis=1, kind="stable")[:, :top]
             distances = self._expansion.space.distances_to(queries, best)
-            return np.stack(
-                np.broadcast_arrays(first[:, None], best, distances, np.take_along_axis(parts, best, 1)), 2
-            )
+            return np.stack(np.broadcast_arrays(first[:, None], best, distances, np.take_along_axis(parts, best, 1)), 2)
 
         answers, best, distances, parts = np.moveaxis(self._by_strip(weigh, X), 2, 0)
         answers, best = self.classes_[answers[:, 0].astype(int)], best.astype(int)
@@ -153,9 +148,7 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
 def _sample(labels: Array, budget: int, n_features: int, rng: np.random.Generator) -> Array:
     """The rows that place the prototypes: every class, and as many others as the work and memory allow."""
     count = max(_PLACING_ROWS // (1 + (n_features > _PLACING_ROWS // 2)), 5 * budget)
-    count = max(
-        2 * budget, min(count, settings().memory // (24 * max(budget + labels.max(), min(n_features, count))))
-    )
+    count = max(2 * budget, min(count, settings().memory // (24 * max(budget + labels.max(), min(n_features, count)))))
     order = rng.permutation(len(labels))
     priority = np.ones(len(labels), bool)
     priority[np.unique(labels[order], return_index=True)[1]] = False

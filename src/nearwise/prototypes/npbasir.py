@@ -1,13 +1,12 @@
 """NPBASIR-CLASS and NPBASIR SEL-CLASS: one prototype for each similarity class."""
 
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise.estimator import check_choice, check_count, check_number
+from nearwise.estimator import check_choice, check_count, check_number, derived
 from nearwise.features.columns import check_table, fill_gaps, from_numbers, learn_categories, to_numbers
 from nearwise.hubness.occurrence import Occurrence, outliers
 from nearwise.labels import encode_labels, generator
@@ -16,7 +15,7 @@ from nearwise.pairwise.mixed import MixedDistance
 from nearwise.pairwise.neighbors import Graph, neighbors
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.validation import as_matrix
-from nearwise.prototypes.base import MODES, PrototypeVote, budget_count
+from nearwise.prototypes.base import MODES, PrototypeVote, budget_count, vote_shares
 from nearwise.prototypes.covering import Cover, candidate_radii, covers
 from nearwise.prototypes.similarity import check_weights, column_shares, ranges_of, swarm_weights
 from nearwise.types import Array, Data, Matrix
@@ -97,9 +96,7 @@ class NPBasirClassifier(PrototypeVote):
         check_count("n_neighbors", self.n_neighbors)
         radius = None
         if self.threshold != "auto":
-            radius = 1 - check_number(
-                "threshold", self.threshold, 'from 0 to 1, or "auto"', lambda v: 0 <= v <= 1
-            )
+            radius = 1 - check_number("threshold", self.threshold, 'from 0 to 1, or "auto"', lambda v: 0 <= v <= 1)
         table = check_table(self, X.X if isinstance(X, Space) else X, reset=True)
         self.categories_ = learn_categories(table)
         numbers = to_numbers(table, self.categories_)
@@ -134,9 +131,7 @@ class NPBasirClassifier(PrototypeVote):
         check_choice("weights", self.weights, ("uniform", "swarm"))
         if self.weights == "uniform":
             return check_weights(None, self.n_features_in_)
-        unit_rows = (
-            MixedDistance(self.ranges_[0], self.ranges_[1], np.ones(numbers.shape[1])).space(numbers).X
-        )
+        unit_rows = MixedDistance(self.ranges_[0], self.ranges_[1], np.ones(numbers.shape[1])).space(numbers).X
         shares = column_shares(self.categories_, self.n_features_in_)
         return swarm_weights(unit_rows, labels, shares, radius, generator(self.random_state))
 
@@ -159,20 +154,18 @@ class NPBasirClassifier(PrototypeVote):
             return self.vectors_
         return from_numbers(self.vectors_, self.categories_, getattr(self, "feature_names_in_", None))
 
-    @cached_property
+    @derived
     def _distance(self) -> MixedDistance:
         weights = self.feature_weights_ @ column_shares(self.categories_, self.n_features_in_)
         return MixedDistance(self.ranges_[0], self.ranges_[1], weights)
 
-    @cached_property
+    @derived
     def _space(self) -> Space:
         return self._distance.space(self.vectors_)
 
     def _nearest(self, X: Data, k: int) -> Graph:
         check_is_fitted(self)
-        numbers = to_numbers(
-            check_table(self, X.X if isinstance(X, Space) else X, reset=False), self.categories_
-        )
+        numbers = to_numbers(check_table(self, X.X if isinstance(X, Space) else X, reset=False), self.categories_)
         return self._distance.nearest(self._space, k, as_matrix(fill_gaps(numbers, self.ranges_[2])))
 
 
@@ -215,9 +208,7 @@ class Builder:
 
     def _emit(self, radius: float, cover: Cover) -> Prototypes:
         members, labels = self._labelled(cover)
-        if len(
-            missing := np.setdiff1d(self.labels, labels)
-        ):  # an outvoted class gets one prototype of its own
+        if len(missing := np.setdiff1d(self.labels, labels)):  # an outvoted class gets one prototype of its own
             parts = [self.classes[k] for k in missing]
             more = self._labelled(covers(self.space, parts, np.ones(1), self.starters, self.selecting)[0])
             members, labels = sparse.vstack([members, more[0]], format="csr"), np.r_[labels, more[1]]
@@ -254,9 +245,11 @@ class Builder:
         """Leave-one-out: without a row, a mean of g rows lies g / (g − 1) times as far from it."""
         judges = np.arange(0, len(self.labels), len(self.labels) // _JUDGES + 1)
         space = self.model._distance.space(made.vectors)
-        distances, found = neighbors(space, min(4, len(space)), self.space.subset(judges))
+        k = min(self.model.n_neighbors, len(space))
+        distances, found = neighbors(space, min(k + 3, len(space)), self.space.subset(judges))
         own = made.members[found.ravel(), judges.repeat(found.shape[1])].reshape(found.shape) > 0
         sizes = np.diff(made.members.indptr)[found]
-        stretched = np.where(sizes > 1, distances * sizes / np.maximum(sizes - 1, 1), np.inf)
-        nearest = np.where(own, stretched, distances).argmin(axis=1)
-        return float(np.mean(made.labels[found[np.arange(len(found)), nearest]] == self.labels[judges]))
+        distances = np.where(own, np.where(sizes > 1, distances * sizes / np.maximum(sizes - 1, 1), np.inf), distances)
+        found = np.take_along_axis(found, np.argsort(distances, axis=1, kind="stable")[:, :k], axis=1)
+        answers = vote_shares(made.labels, len(self.classes), found).argmax(axis=1)
+        return float(np.mean(answers == self.labels[judges]))

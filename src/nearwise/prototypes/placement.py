@@ -163,7 +163,7 @@ def choose(
     near, targets = similarities(points[pool], tuning.gamma, points), targets_for(labels, n_classes)
     matrix, cross = Moments().add(near, targets).centred(near[:, pool], tuning.ridge)
     # A Cholesky factor, pivoted on the gain. `left` is what the rows chosen so far leave of each diagonal entry.
-    factor, left, chosen = np.zeros((budget, len(pool))), matrix.diagonal().copy(), []
+    factor, left, chosen = np.zeros((budget, len(pool))), matrix.diagonal().copy(), list[int]()
     floor = 1e-12 * left.max()
     for step in range(budget):
         gains = np.einsum("ij,ij->i", cross, cross) / np.maximum(left, floor)

@@ -82,9 +82,7 @@ class Moments:
             similarities.sum(axis=1),
             targets.sum(axis=1),
         )
-        self.sums: list[Array] = (
-            [a + b for a, b in zip(self.sums, sums, strict=True)] if self.count else list(sums)
-        )
+        self.sums: list[Array] = [a + b for a, b in zip(self.sums, sums, strict=True)] if self.count else list(sums)
         self.count += targets.shape[1]
         return self
 

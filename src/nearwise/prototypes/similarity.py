@@ -60,9 +60,7 @@ def similarity_quality(X: Data, y: Data, threshold: float, weights: Data = None)
 
     reader = Preprocessor("none").fit(X)
     numbers = as_matrix(reader.transform(X))
-    shares = check_weights(weights, reader.n_features_in_) @ column_shares(
-        reader.categories_, reader.n_features_in_
-    )
+    shares = check_weights(weights, reader.n_features_in_) @ column_shares(reader.categories_, reader.n_features_in_)
     space = MixedDistance(*ranges_of(numbers)[:2], shares).space(numbers)  # type: ignore[call-arg]
     labels = encode_labels(y, len(space))[1]
 
@@ -83,9 +81,7 @@ def swarm_weights(
     Without a `radius` (1 − threshold), it takes the one with the best Θ under uniform weights.
     """
     n_features = shares.shape[0]
-    rows = rng.permutation(len(labels))[
-        : int(np.clip((2 * _MOST_GAPS / shares.shape[1]) ** 0.5, 16, _MOST_ROWS))
-    ]
+    rows = rng.permutation(len(labels))[: int(np.clip((2 * _MOST_GAPS / shares.shape[1]) ** 0.5, 16, _MOST_ROWS))]
     i, j = np.triu_indices(len(rows), 1)
     gaps = abs(unit_rows[rows[i]] - unit_rows[rows[j]])
     gaps = (gaps @ shares.T if shares.shape[1] > n_features else gaps).astype(np.float32)

@@ -16,9 +16,7 @@ from nearwise.study.results import Study
 from nearwise.study.tables import is_numeric, readable
 
 
-def write_report(
-    result: Study | Reproduction, path: str | os.PathLike[str], command: str | None = None
-) -> None:
+def write_report(result: Study | Reproduction, path: str | os.PathLike[str], command: str | None = None) -> None:
     """Write the page. It loads nothing and runs no script. `command` is shown as the way to run it again."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("nearwise.report"), autoescape=True, undefined=jinja2.StrictUndefined,

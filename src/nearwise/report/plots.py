@@ -23,9 +23,7 @@ def plot_occurrence(diagnosis: Diagnosis, ax: Axes | None = None) -> Axes:
         ax.stairs(np.histogram(counts[diagnosis.hubs], edges)[0], edges, fill=True, color=WARN, label="hubs")
     ax.axvline(diagnosis.k, color=INK, linewidth=1, linestyle=":", label=f"mean, k = {diagnosis.k}")
     ax.set(xlabel="neighbour lists that a row is in", ylabel="rows", yscale="log", ylim=(0.6, None))
-    ax.yaxis.set(
-        major_formatter=FuncFormatter(lambda value, _: f"{value:,.0f}"), minor_formatter=NullFormatter()
-    )
+    ax.yaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:,.0f}"), minor_formatter=NullFormatter())
     ax.legend(frameon=False)
     return ax
 
@@ -55,9 +53,7 @@ def plot_sizes(study: Study, ax: Axes | None = None) -> Axes:
     ax.set(xscale="log", xlabel="model size", ylabel="accuracy, %")
     if len(means):
         ax.set_xlim(10 ** np.floor(np.log10(sizes.min()) - 0.05), 10 ** np.ceil(np.log10(sizes.max()) + 0.05))
-    ax.xaxis.set(
-        major_formatter=FuncFormatter(lambda value, _: file_size(value)), minor_formatter=NullFormatter()
-    )
+    ax.xaxis.set(major_formatter=FuncFormatter(lambda value, _: file_size(value)), minor_formatter=NullFormatter())
     return ax
 
 

@@ -24,12 +24,12 @@ def budget_curve(
     >>> budget_curve(*load_iris(return_X_y=True), budgets=[0.1], repeats=1)["method"].tolist()
     ['prototypes', 'prototypes-select', 'insight', 'hiknn, all rows']
     """
-    kinds = {
+    kinds: dict[str, Any] = {
         "prototypes": HubPrototypeClassifier,
         "prototypes-select": lambda budget: HubPrototypeClassifier(budget, mode="select"),
         "insight": InsightClassifier,
     }
-    points = [(name, budget, build(budget)) for name, build in kinds.items() for budget in budgets]  # type: ignore[operator]
+    points = [(name, budget, build(budget)) for name, build in kinds.items() for budget in budgets]
     points.append((REFERENCE, float("nan"), "hiknn"))
     summary = compare(
         {"data": (X, y)}, methods={f"{name} {budget}": each for name, budget, each in points}, **options

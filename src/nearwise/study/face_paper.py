@@ -36,11 +36,7 @@ def paper_protocol(images: Array, y: Array, per_class: int = 5, runs: int = 4) -
     search = OutputCodeSVCCV(Cs=CS, gammas=GAMMAS, cv=splits, code=DESIGNS, decoding=DECODERS)
     results = search.fit(Eigenfaces().fit_transform(images), y).cv_results_
     by_run = pd.DataFrame(results["fold_scores"].reshape(-1, runs, SPLITS).mean(axis=2))
-    best = (
-        by_run.groupby([np.array(results["param_code"]), np.array(results["param_decoding"])])
-        .max()
-        .mean(axis=1)
-    )
+    best = by_run.groupby([np.array(results["param_code"]), np.array(results["param_decoding"])]).max().mean(axis=1)
     return 100 * best.unstack().loc[DESIGNS, DECODERS].rename_axis("design")
 
 
@@ -53,12 +49,8 @@ def _leak_free(images: Array, y: Array, per_class: int, runs: int, progress: Pro
         for decoder in DECODERS
     }
     options: dict[str, Any] = {"per_class": per_class, "repeats": SPLITS * runs, "scaling": "eigenfaces"}
-    found = compare({"faces": (images, y)}, methods=methods, progress=progress, **options).accuracies[
-        list(methods)
-    ]
-    return pd.DataFrame(
-        100 * found.to_numpy().reshape(len(DESIGNS), -1), pd.Index(DESIGNS, name="design"), DECODERS
-    )
+    found = compare({"faces": (images, y)}, methods=methods, progress=progress, **options).accuracies[list(methods)]
+    return pd.DataFrame(100 * found.to_numpy().reshape(len(DESIGNS), -1), pd.Index(DESIGNS, name="design"), DECODERS)
 
 
 def reproduce_faces(
@@ -78,18 +70,14 @@ def reproduce_faces(
     )
     images, y, classes = task.X, task.codes, len(task.classes)
     if not is_images(images) or classes < 4 or not task.splits:
-        raise InputError(
-            f"This needs a folder of faces: at least 4 people, with more than {per_class} images each."
-        )
+        raise InputError(f"This needs a folder of faces: at least 4 people, with more than {per_class} images each.")
     paper, fair = paper_protocol(images, y, per_class, runs), _leak_free(images, y, per_class, runs, progress)
 
     train, lines = task.splits[0][0], []
     rows = Eigenfaces().fit_transform(images[train])
     for design in DESIGNS:
         code = describe_code(OutputCodeSVC(code=design, C=CS[-1], gamma=GAMMAS[3]).fit(rows, y[train]))
-        lines.append(
-            [code.machines, code.minimum_distance, code.largest_ipc, code.mean_ipc, np.mean(code.margins)]
-        )  # type: ignore[arg-type]
+        lines.append([code.machines, code.minimum_distance, code.largest_ipc, code.mean_ipc, np.mean(code.margins)])  # type: ignore[arg-type]
     designs = pd.DataFrame(
         lines, paper.index, ["machines", "minimum distance", "largest IPC", "mean IPC", "margin width"]
     )
@@ -98,9 +86,7 @@ def reproduce_faces(
         COMPLEXITY: designs.assign(**{name: table["margin"] for name, table in protocols.items()}),
         "Accuracy under the paper's protocol, %": paper,
         "Accuracy with PCA and tuning on training images only, %": fair,
-        GAIN: pd.DataFrame(
-            {name: table["weighted_margin"] - table["margin"] for name, table in protocols.items()}
-        ),
+        GAIN: pd.DataFrame({name: table["weighted_margin"] - table["margin"] for name, table in protocols.items()}),
     }
     outcomes = {name: _findings(table, designs) for name, table in protocols.items()}
     findings = [
@@ -116,9 +102,9 @@ def _findings(table: pd.DataFrame, designs: pd.DataFrame) -> dict[str, str]:
     farther = designs["minimum distance"].to_numpy()
     harder = ["n_shift", "tree"]
     gaps = {
-        "Under Hamming decoding, accuracy grows with minimum distance": np.subtract.outer(
-            *[hamming.to_numpy()] * 2
-        )[farther[:, None] > farther],
+        "Under Hamming decoding, accuracy grows with minimum distance": np.subtract.outer(*[hamming.to_numpy()] * 2)[
+            farther[:, None] > farther
+        ],
         "Margin decoding beats Hamming, except for all pairs": (margin - hamming)
         * np.where(table.index == "all_pairs", -1, 1),
         "Under margin decoding, the designs of higher IPC fall below OPC": margin["opc"] - margin[harder],

@@ -24,35 +24,32 @@ OURS = "our prototypes"
 def reproduce_hubness(datasets: Any, *, folds: int = 10, progress: Progress | None = None) -> Reproduction:
     """The data's properties, the seven methods' accuracy and ranks, and the same with our prototypes added.
 
-    The votes use k = 5 and Manhattan distance on unscaled features. NPBASIR scales by itself, takes its weights
-    from the swarm, and lets the one nearest prototype decide. `datasets` are as in `compare`.
+    All seven use k = 5. The votes use Manhattan distance on unscaled features. NPBASIR scales by itself, and
+    takes its weights from the swarm. `datasets` are as in `compare`.
     """
     named = {str(name): unpack(name, data) for name, data in by_name(datasets).items()}
     methods: dict[str, Any] = {
         name: HubnessKNN(vote=vote, metric="manhattan", theta=2 if vote == "nhbnn" else None)
         for name, vote in _VOTES.items()
     }
-    methods["NPBASIR-CLASS"] = NPBasirClassifier(weights="swarm")
-    methods["NPBASIR SEL-CLASS"] = NPBasirClassifier(mode="select", weights="swarm")
+    methods["NPBASIR-CLASS"] = NPBasirClassifier(n_neighbors=5, weights="swarm")
+    methods["NPBASIR SEL-CLASS"] = NPBasirClassifier(mode="select", n_neighbors=5, weights="swarm")
     options: dict[str, Any] = {"folds": folds, "repeats": 1, "progress": progress}
+    scaling = "auto" if any(X.ndim == 3 for X, _, _ in named.values()) else "none"  # images need describing
     # The seed is the same, so both studies have the same folds.
-    papers = compare(named, methods=methods, scaling="none", **options)
+    papers = compare(named, methods=methods, scaling=scaling, **options)
     ours = compare(named, methods={OURS: "prototypes"}, **options)
     accuracies = papers.accuracies.join(ours.accuracies)
 
     found = {name: diagnose(X, y, metric="manhattan") for name, (X, y, _) in named.items()}
-    properties = [
-        {title: getattr(each, name) for title, name in _PROPERTIES.items()} for each in found.values()
-    ]
+    properties = [{title: getattr(each, name) for title, name in _PROPERTIES.items()} for each in found.values()]
     tables = {
         "Properties of the data": pd.DataFrame(properties, pd.Index(found, name="dataset")),
         "Accuracy, %": 100 * accuracies,
     }
     scores = accuracies.dropna(axis=1)
     if papers.only:
-        scores = pd.concat([papers.scores, ours.scores]).pivot(
-            index="fold", columns="method", values="accuracy"
-        )
+        scores = pd.concat([papers.scores, ours.scores]).pivot(index="fold", columns="method", values="accuracy")
     rankings = {}
     for title, table in (
         ("The paper's methods", scores.drop(columns=OURS, errors="ignore")),

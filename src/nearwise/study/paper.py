@@ -37,7 +37,6 @@ class Reproduction:
 
     def _repr_html_(self) -> str:
         tables = (
-            f"<h4>{escape(title)}</h4>{table.to_html(index=False)}"
-            for title, table in self.readable_tables.items()
+            f"<h4>{escape(title)}</h4>{table.to_html(index=False)}" for title, table in self.readable_tables.items()
         )
         return "".join([*(f"<p>{escape(finding)}</p>" for finding in self.findings), *tables])

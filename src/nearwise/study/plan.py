@@ -60,9 +60,7 @@ def unpack(name: str, data: Any) -> tuple[Data, Data, Data]:
     if isinstance(data, Dataset):
         if data.y is None:
             where = "Put each person's images in a subfolder, or begin each file's name with the person's"
-            raise InputError(
-                f"{name} has no labels. {where if data.layout.images else 'Name them with --label'}."
-            )
+            raise InputError(f"{name} has no labels. {where if data.layout.images else 'Name them with --label'}.")
         data = data.X, data.y, data.groups
     if not isinstance(data, Sequence) or len(data) not in (2, 3):
         raise InputError(f"{name} must be (X, y), (X, y, groups) or what read_dataset gives.")
@@ -72,9 +70,7 @@ def unpack(name: str, data: Any) -> tuple[Data, Data, Data]:
 class Task:
     """One data set in a study. With a fixed test set, the test rows of its one split are rows of that."""
 
-    def __init__(
-        self, name: str, data: Any, test: Any, methods: dict[str, Any] | None, protocol: Protocol
-    ) -> None:
+    def __init__(self, name: str, data: Any, test: Any, methods: dict[str, Any] | None, protocol: Protocol) -> None:
         self.name, self.protocol, self.notes = name, protocol, list[str]()
         self.layout = asdict(data.layout) if isinstance(data, Dataset) else None
         self.X, y, groups = unpack(name, data)
@@ -83,13 +79,13 @@ class Task:
             raise InputError(f"{name} has {len(self.codes)} rows, but {len(groups)} groups.")
         copies = find_duplicates(self.X)
         self.user_groups, self.groups = groups, joined_groups(groups, copies.groups)
-        if copies.count:
+        if copies.repeats:
             fate = (
                 "they look like chance, and are split freely"
                 if copies.groups is None
                 else "copies stay on one side of a split"
             )
-            self.notes.append(f"Rows that repeat another exactly: {copies.count:,}; {fate}.")
+            self.notes.append(f"Rows that repeat another exactly: {copies.repeats:,}; {fate}.")
         if len(few := self.classes[np.bincount(self.codes) <= 2]):
             self.notes.append(
                 f"Classes with one or two rows can hardly be learnt, and a lone row is never tested: "
@@ -104,9 +100,7 @@ class Task:
         width = self.X.shape[1] if self.X.ndim == 2 else 1000
         run, costly = usual_methods(Shape(len(self.codes), width, len(self.classes)))
         if costly:
-            self.notes.append(
-                f"Left out as too costly at this size, unless asked for by name: {', '.join(costly)}."
-            )
+            self.notes.append(f"Left out as too costly at this size, unless asked for by name: {', '.join(costly)}.")
         return {name: name for name in run}
 
     def _fixed(self, test: Any) -> tuple[list[Split], str]:
@@ -125,25 +119,20 @@ class Task:
         self.labels += unseen
         place = {label: code for code, label in enumerate(self.labels)}
         self.test_codes = np.array([place[label] for label in names])[codes]
-        return [
-            (np.arange(len(self.codes)), np.arange(len(codes)))
-        ], f"a fixed test set of {len(codes):,} rows"
+        return [(np.arange(len(self.codes)), np.arange(len(codes)))], f"a fixed test set of {len(codes):,} rows"
 
     def _splits(self, grouped: bool) -> tuple[list[Split], str]:
         protocol, rng = self.protocol, generator(self.protocol.seed)
         if protocol.per_class:
             splits = [
-                draw_per_class(self.codes, protocol.per_class, rng, self.groups)
-                for _ in range(protocol.repeats or 10)
+                draw_per_class(self.codes, protocol.per_class, rng, self.groups) for _ in range(protocol.repeats or 10)
             ]
             design = f"{len(splits)} random splits with {protocol.per_class} training rows for each class"
         else:
             repeats = protocol.repeats or min(3, -(-_TEST_ROWS // len(self.codes)))
             lone = np.flatnonzero(np.bincount(self.codes)[self.codes] == 1)
             lone = (
-                lone
-                if self.groups is None
-                else np.flatnonzero(np.isin(self.groups, self.groups[lone]) * (not grouped))
+                lone if self.groups is None else np.flatnonzero(np.isin(self.groups, self.groups[lone]) * (not grouped))
             )
             folds = (
                 split
@@ -151,7 +140,9 @@ class Task:
                 for split in stratified_folds(self.codes, protocol.folds, rng, self.groups)
             )
             splits = [(np.union1d(train, lone), np.setdiff1d(test, lone)) for train, test in folds]
-            design = f"{repeats} x {protocol.folds} stratified folds" + " of whole groups" * grouped
+            design = (
+                f"{repeats} x " * (repeats > 1) + f"{protocol.folds} stratified folds" + " of whole groups" * grouped
+            )
         return [(train, test) for train, test in splits if len(test) and np.ptp(self.codes[train])], design
 
     def fingerprint(self) -> str:
@@ -173,9 +164,7 @@ def _feed(digest: Any, X: Data) -> None:
         for name, column in X.items():
             numeric = column.dtype.kind in "fiub"
             digest.update(
-                repr(
-                    (name, None if numeric else column.astype(object).where(column.notna(), None).tolist())
-                ).encode()
+                repr((name, None if numeric else column.astype(object).where(column.notna(), None).tolist())).encode()
             )
             _feed(digest, column.to_numpy(np.float64, na_value=np.nan) if numeric else np.zeros(0))
     elif sparse.issparse(X):
@@ -207,8 +196,7 @@ def tasks_for(datasets: Any, test: Any, methods: Any, protocol: Protocol) -> lis
     if test and (unknown := set(test) - set(named)):
         raise InputError(f"There is a test set, but no data set, named {listing(map(str, unknown))}.")
     return [
-        Task(str(name), data, (test or {}).get(name), named_methods(methods), protocol)
-        for name, data in named.items()
+        Task(str(name), data, (test or {}).get(name), named_methods(methods), protocol) for name, data in named.items()
     ]
 
 

@@ -102,8 +102,7 @@ class Ranking:
 
     def __repr__(self) -> str:
         tables = [
-            f"{title}\n{table.to_string(index=False, float_format=_number)}"
-            for title, table in self.tables.items()
+            f"{title}\n{table.to_string(index=False, float_format=_number)}" for title, table in self.tables.items()
         ]
         return "\n\n".join([self.verdict, *tables])
 
@@ -131,9 +130,7 @@ class Ranking:
         return [method for method in self.standing.index if method in methods]
 
     def _who_leads(self) -> str:
-        first = self.standing.index[
-            np.isclose(self.standing, self.standing.iloc[0], significance.ROUNDING, 0)
-        ]
+        first = self.standing.index[np.isclose(self.standing, self.standing.iloc[0], significance.ROUNDING, 0)]
         verb = "has" if len(first) == 1 else "share"
         best = f"{self.standing.name} ({_number(self.standing.iloc[0])})"
         return f"{_listed(list(first))} {verb} the best {best} over {self.evidence}."

@@ -11,6 +11,7 @@ import pandas as pd
 from nearwise.errors import InputError
 from nearwise.io.modelfile import load
 from nearwise.io.write import csv_text
+from nearwise.model.methods import STRONG_DEFAULTS
 from nearwise.model.model import Model
 from nearwise.study.folder import Folder, write_text
 from nearwise.study.plan import Task
@@ -59,15 +60,13 @@ class Study:
             return "There is too little evidence to rank the methods."
         if not self.only or self.best_method == self.ranking.winner:
             return self.ranking.verdict
-        return f"{self.ranking.verdict} The choice is {self.best_method}, the strong default: no method is clearly ahead of it."
+        usual = self.best_method in STRONG_DEFAULTS
+        why = "as a strong default that none clearly beats" if usual else "which clearly beats the default"
+        return f"{self.ranking.verdict} The choice is {self.best_method}, {why}."
 
     @property
     def notes(self) -> list[str]:
-        return [
-            f"{name}: " * (not self.only) + note
-            for name, trial in self.trials.items()
-            for note in trial.notes
-        ]
+        return [f"{name}: " * (not self.only) + note for name, trial in self.trials.items() for note in trial.notes]
 
     @property
     def best_method(self) -> str | None:

@@ -59,9 +59,7 @@ def compare(
     >>> study.scores.groupby("method")["accuracy"].mean().gt(0.95).to_dict()
     {'knn': True, 'svm': True}
     """
-    tasks = tasks_for(
-        datasets, test, methods, Protocol(folds, repeats, per_class, scaling, approximate, seed)
-    )
+    tasks = tasks_for(datasets, test, methods, Protocol(folds, repeats, per_class, scaling, approximate, seed))
     return run_study(tasks, None if out is None else Folder(out), overwrite, progress)
 
 
@@ -70,9 +68,7 @@ def run_study(
 ) -> Study:
     for task in tasks:
         if not task.splits:
-            raise InputError(
-                f"{task.name} has too few rows or groups in each class to leave any for testing."
-            )
+            raise InputError(f"{task.name} has too few rows or groups in each class to leave any for testing.")
     plans = [_plan(task) for task in tasks]
     if folder:
         folder.claim(

@@ -34,9 +34,7 @@ def rank_file(
     column = next((name for name in ("accuracy", "score") if name in named.columns), named.columns[-1])
     named[column] = sign * _numbers(named[[column]], path)[column]
     if len(empty := named[named[column].isna()]):
-        raise InputError(
-            f"The score of {empty['method'].iloc[0]!r} on {empty['dataset'].iloc[0]!r} is empty."
-        )
+        raise InputError(f"The score of {empty['method'].iloc[0]!r} on {empty['dataset'].iloc[0]!r} is empty.")
     sizes = named.groupby("method")["model_bytes"].mean() if "model_bytes" in named else None
     if named["dataset"].nunique() > 1 or "fold" not in named:
         return rank(named.pivot_table(column, "dataset", "method", sort=False), sizes=sizes, **options)
@@ -44,11 +42,7 @@ def rank_file(
         raise InputError("The folds of one data set take only the corrected t-test, over all pairs.")
     folds = named.pivot_table(column, "fold", "method", sort=False)
     known = {"test_rows", "training_rows"} <= set(named.columns)
-    share = (
-        named["test_rows"].sum() / named["training_rows"].sum()
-        if known
-        else 1 / max(min(len(folds), 10) - 1, 1)
-    )
+    share = named["test_rows"].sum() / named["training_rows"].sum() if known else 1 / max(min(len(folds), 10) - 1, 1)
     return rank_folds(folds, share, alpha=options.get("alpha", 0.05), sizes=sizes)
 
 

@@ -87,14 +87,9 @@ class Trial:
         if not self.methods or (len(self.records) == 1 and len(first["truth"]) < 2):
             return None
         if len(self.records) == 1:
-            right = {
-                method: np.equal(first["methods"][method]["answers"], first["truth"])
-                for method in self.methods
-            }
+            right = {method: np.equal(first["methods"][method]["answers"], first["truth"]) for method in self.methods}
             return rank_rows(pd.DataFrame(right), sizes=sizes)
-        share = sum(len(record["truth"]) for record in self.records) / sum(
-            r["training_rows"] for r in self.records
-        )
+        share = sum(len(record["truth"]) for record in self.records) / sum(r["training_rows"] for r in self.records)
         return rank_folds(
             self.scores.pivot(index="fold", columns="method", values="accuracy")[self.methods],
             share,
@@ -116,15 +111,11 @@ class Trial:
         method, labels = method or self.choice, np.array(self.plan["labels"])
         truth = np.concatenate([record["truth"] for record in self.records])
         answers = np.concatenate([record["methods"][method]["answers"] for record in self.records])
-        pairs, counts = np.unique(
-            np.column_stack([truth, answers])[truth != answers], axis=0, return_counts=True
-        )
+        pairs, counts = np.unique(np.column_stack([truth, answers])[truth != answers], axis=0, return_counts=True)
         order = np.argsort(-counts, kind="stable")[:top]
         (true, taken), counts = pairs[order].T, counts[order]
         shares = counts / np.bincount(truth)[true]
-        return pd.DataFrame(
-            {"class": labels[true], "taken_for": labels[taken], "times": counts, "share": shares}
-        )
+        return pd.DataFrame({"class": labels[true], "taken_for": labels[taken], "times": counts, "share": shares})
 
     @cached_property
     def diagnosis(self) -> Diagnosis | None:
@@ -140,7 +131,7 @@ class Trial:
         return found
 
 
-def _qualities(truth: Array, answers: Array) -> tuple[float, float, float]:
+def _qualities(truth: Array, answers: Array) -> tuple:
     size = max(truth.max(), answers.max()) + 1
     hits, actual, claimed = (
         np.bincount(values, minlength=size) for values in (truth[truth == answers], truth, answers)

@@ -14,7 +14,7 @@ from nearwise.types import Array
 
 WORKING_SET = 512
 _PLACE = 1023  # the low bits of a sort key, which carry its place in the working set
-_NONE = -(2**63)
+_NONE, _MAGNITUDE = -(2**63), 2**63 - 1
 _FAR = 1e300
 
 
@@ -39,13 +39,18 @@ class State(NamedTuple):
 @helper(inline="always")
 def _ordered(value: float) -> int:
     """An integer that sorts as the value does. Maxima of integers vectorise; those of floats do not."""
-    bits = np.float64(value).view(np.int64)
-    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)  # type: ignore[return-value]
+    bits = _bits(value)
+    return bits ^ ((bits >> 63) & _MAGNITUDE)
+
+
+@helper(inline="always")
+def _bits(value: float) -> int:
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]
 
 
 @helper(inline="always")
 def _unordered(key: int) -> float:
-    return np.int64(key ^ ((key >> 63) & 0x7FFFFFFFFFFFFFFF)).view(np.float64)
+    return np.int64(key ^ ((key >> 63) & _MAGNITUDE)).view(np.float64)
 
 
 @helper
@@ -119,16 +124,14 @@ def _choose(
 
 
 @helper(fastmath={"contract", "nnan", "nsz"})
-def _best_partner(
-    r: Array, beta: Array, low: Array, diagonal: Array, kernel: Array, i: int
-) -> tuple[int, float]:
+def _best_partner(r: Array, beta: Array, low: Array, diagonal: Array, kernel: Array, i: int) -> tuple[int, float]:
     """The variable whose fall, against a rise of i, gains most; and the largest violation with i."""
     best, widest, ri, di = _NONE, _NONE, r[i], diagonal[i]
     for t in range(len(r)):
         drop = max(ri - r[t], 0.0) if beta[t] > low[t] else 0.0
         gain = drop * drop / max(di + diagonal[t] - 2.0 * kernel[t], 1e-12)
-        best = max(best, (np.float64(gain).view(np.int64) & ~_PLACE) | t)
-        widest = max(widest, np.float64(drop).view(np.int64) & 0x7FFFFFFFFFFFFFFF)
+        best = max(best, (_bits(gain) & ~_PLACE) | t)
+        widest = max(widest, _bits(drop) & _MAGNITUDE)
     return best & _PLACE, np.int64(widest).view(np.float64)
 
 

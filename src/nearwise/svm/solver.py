@@ -15,7 +15,7 @@ from nearwise.svm.smo import WORKING_SET, State, advance, mark_wanted
 from nearwise.types import Array
 
 _ALLOWANCE = 20_000  # steps between returns to Python, where Ctrl-C is heard and slow machines get help
-_MOST_STEPS = 5_000_000
+_MOST_STEPS, _STEPS_PER_ROW = 5_000_000, 500  # the larger is the limit for one machine
 _BYTES_PER_VARIABLE = 64
 _FRESH = WORKING_SET // 2  # violators that join a working set in one round
 
@@ -44,9 +44,7 @@ def open_cache(source: KernelRows, labels: Labels, reused: bool = False) -> Kern
     return KernelCache(source.matrix(), source.diagonal)
 
 
-def solve(
-    cache: KernelCache, labels: Labels, weights: Array, Cs: Sequence[float], tol: float
-) -> list[Solution]:
+def solve(cache: KernelCache, labels: Labels, weights: Array, Cs: Sequence[float], tol: float) -> list[Solution]:
     """Solve every machine for each C, in rising order, each from the solution before.
 
     A row's bound is C times its weight, so a weight of 0 holds the row out.
@@ -122,16 +120,14 @@ def _start(cache: KernelCache, labels: Labels, weights: Array) -> tuple[State, A
 
 def _finish(cache: KernelCache, state: State, tol: float) -> None:
     waiting, fresh = np.arange(len(state.gap)), 32.0
-    most_steps = max(_MOST_STEPS, 500 * len(cache.diagonal))
+    most_steps = max(_MOST_STEPS, _STEPS_PER_ROW * len(cache.diagonal))
     while len(waiting):
         if isinstance(cache, RingCache):
             wanted = np.zeros(cache.where.shape, bool)
             now = waiting[: mark_wanted(state, waiting, cache.room, np.diff(cache.bands), wanted)]
             cache.fetch(wanted)
             _advance(cache, state, now, tol, int(fresh), 0)
-            fresh = min(
-                1.3 * fresh, _FRESH
-            )  # early violators are often no support vectors, so few are fetched
+            fresh = min(1.3 * fresh, _FRESH)  # early violators are often no support vectors, so few are fetched
         else:
             _advance(cache, state, waiting, tol, _FRESH, _ALLOWANCE)
         waiting = waiting[(state.work_size[waiting] > 0) & (state.steps[waiting] < most_steps)]
@@ -144,14 +140,10 @@ def _finish(cache: KernelCache, state: State, tol: float) -> None:
         )
 
 
-def _advance(
-    cache: KernelCache, state: State, machines: Array, tol: float, fresh: int, allowance: int
-) -> None:
+def _advance(cache: KernelCache, state: State, machines: Array, tol: float, fresh: int, allowance: int) -> None:
     size = max(len(machines) // 32, 2000 * len(state.gap) // len(state.row))  # tiny problems make one task
     run(
-        lambda cut: advance(
-            state, machines[cut], cache.values, cache.where, cache.diagonal, tol, fresh, allowance
-        ),
+        lambda cut: advance(state, machines[cut], cache.values, cache.where, cache.diagonal, tol, fresh, allowance),
         spans(len(machines), size),
     )
 

@@ -1,0 +1,140 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from sklearn.datasets import dump_svmlight_file
+
+import nearwise as nw
+from nearwise.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys, table):
+    monkeypatch.chdir(tmp_path)
+    table[0].assign(id=[f"p{i}" for i in range(90)], grade=table[1]).to_csv("people.csv", index=False)
+
+    def run(line, status=0):
+        assert main(line.split()) == status, capsys.readouterr().err
+        return capsys.readouterr()
+
+    return run
+
+
+def test_the_main_job(run, tmp_path):
+    out, err = run("compare people.csv --methods hiknn,svm npbasir --repeats 1")
+    assert "hubness" in out
+    assert "90 rows, 3 features" in err
+    folder = tmp_path / "nearwise-people"
+    assert {"report.html", "scores.csv", "scores.md", "scores.tex", "model.nw"} < {
+        path.name for path in folder.iterdir()
+    }
+    assert list(pd.read_csv(folder / "scores.csv").columns[:4]) == ["dataset", "method", "fold", "accuracy"]
+    assert json.loads(run("rank nearwise-people/scores.csv --json").out)["verdict"] in out
+
+    pd.read_csv("people.csv").iloc[::-1, ::-1].replace("red", "new").to_csv("again.csv", index=False)
+    out, err = run("predict nearwise-people/model.nw again.csv --top 2")
+    answers = pd.read_csv(io.StringIO(out))
+    assert list(answers.columns) == ["id", "prediction", "confidence", "prediction_2", "confidence_2"]
+    assert answers.loc[0, ["id", "prediction"]].tolist() == ["p89", "top"]
+    assert "Accuracy" in err
+
+
+def test_a_fixed_test_file(run):
+    pd.read_csv("people.csv")[::2].to_csv("a.csv", index=False)
+    pd.read_csv("people.csv")[1::2].to_csv("b.csv", index=False)
+    found = json.loads(run("compare a.csv --test b.csv --methods knn hw --json").out)
+    assert found["datasets"]["a"]["design"] == "a fixed test set of 45 rows"
+
+
+def test_diagnose(run, tmp_path):
+    found = json.loads(run("diagnose iris --json -k 3").out)
+    assert (found["n_rows"], found["n_features"], found["n_classes"], sum(found["occurrence"])) == (150, 4, 3, 450)
+    assert "Anti-hubs" in run("diagnose people.csv --plot counts.png").out
+    assert (tmp_path / "counts.png").read_bytes().startswith(b"\x89PNG")
+    assert "Without labels" in run("diagnose people.csv --no-label --ignore grade").out
+
+
+def test_svmlight_queries_without_the_highest_feature(run):
+    X, y = np.array([[1, 0, 0], [2, 0, 0], [0, 1, 0], [0, 2, 5]] * 3), [0, 0, 1, 1] * 3
+    dump_svmlight_file(X, y, "train.svm")
+    dump_svmlight_file(X[2:3], y[2:3], "test.svm")
+    run("fit train.svm --method hiknn -o m.nw")
+    assert json.loads(run("predict m.nw test.svm --json").out)["accuracy"] == 1
+
+
+def test_reduce_writes_a_file_that_trains_a_model(run):
+    run("reduce people.csv --budget 20% -o few.csv")
+    assert nw.read_dataset("few.csv").X.shape == (18, 3)
+    run("fit few.csv --method hiknn -o m.nw")
+    assert json.loads(run("predict m.nw people.csv --json").out)["accuracy"] > 0.8
+
+
+def test_rank_anyones_table(run, tmp_path):
+    lines = [f"set {i};0,{20 + i};0,{10 + i};0,{40 + i}" for i in range(12)]
+    (tmp_path / "errors.csv").write_text("\n".join(["data;a;b;c", *lines]))
+    assert run("rank errors.csv --lower-is-better --plot ranks.svg").out.startswith("b has the best")
+    (tmp_path / "errors.csv").write_text("data,a,b\nx,1,2\ny,,3\n")
+    assert "'a' on data set 'y' is empty" in run("rank errors.csv", 2).err
+
+
+def test_faces(run, tmp_path, faces):
+    for i, (image, person) in enumerate(zip(*faces, strict=True)):
+        (folder := tmp_path / "faces" / f"person{person}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray((255 * image).astype(np.uint8)).save(folder / f"{i}.png")
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (50, 40), np.uint8)).save("stranger.png")
+    run("fit faces --method svm --reject 0.05 -o faces.nw")
+    assert run("predict faces.nw faces/person3/25.png").out.splitlines()[1].startswith("25.png,person3,")
+    assert run("predict faces.nw stranger.png").out.splitlines()[1].startswith("stranger.png,unknown,")
+    assert "Accuracy" in run("predict faces.nw faces").err
+    found = json.loads(run("reproduce faces faces --runs 1 --json").out)
+    assert len(found["findings"]) == 5
+    assert (tmp_path / "nearwise-faces-paper" / "report.html").read_text(encoding="utf-8").count("<svg") == 3
+
+
+def test_users_text_stays_text(run, tmp_path):
+    labels = ["=1+1", "[red]\x1b[2J"] * 6
+    pd.DataFrame({"x": np.arange(12) % 2 + np.arange(12) / 99, "label": labels}).to_csv("odd.csv", index=False)
+    assert "[red]\\x1b[2J" in run("diagnose odd.csv").out
+    run("fit odd.csv --method knn -o m.nw")
+    assert run("predict m.nw odd.csv").out.splitlines()[1].startswith("'=1+1,")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compare absent.csv", "no such file"),
+        ("compare text.csv", "'oops'"),
+        ("compare single.csv", "only one class"),
+        ("compare iris --methods best", "Unknown method 'best'"),
+        ("compare iris --folds many", "many"),
+        ("compare iris --out people.csv", "Cannot write"),
+        ("compare iris --memory lots", "memory must be"),
+        ("diagnose iris --colour", "--colour"),
+        ("fit iris -o absent/m.nw", "folder does not exist"),
+        ("fit iris -o m.nw --reject 5", "reject must be"),
+        ("reduce people.csv -o people.csv", "also an input"),
+        ("reduce iris --budget some -o few.csv", "--budget"),
+        ("predict people.csv iris", "not a nearwise model"),
+        ("reproduce faces iris", "folder of faces"),
+    ],
+)
+def test_bad_input_gives_one_message_and_writes_nothing(run, tmp_path, line, message):
+    (tmp_path / "text.csv").write_text("x,label\n" + "1.5,a\n2.5,b\n" * 9 + "oops,a\n")
+    (tmp_path / "single.csv").write_text("x,label\n1.5,a\n2.5,a\n3.5,a\n")
+    before = sorted(tmp_path.iterdir())
+    out, err = run(line, 2)
+    assert (out, err.count("nearwise: ")) == ("", 1)
+    assert message in err
+    assert sorted(tmp_path.iterdir()) == before
+
+
+def test_help_loads_no_numerical_library():
+    code = "import sys; from nearwise.cli import main; main(['compare', '--help']); assert 'numpy' not in sys.modules"
+    assert (
+        "--per-class" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+    )

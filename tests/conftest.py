@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_digits, make_blobs
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def blobs():
+    """Five overlapping classes: training rows, labels, test rows, labels."""
+    X, y = make_blobs(500, 12, centers=5, cluster_std=6.0, random_state=0)
+    return X[:350], y[:350], X[350:], y[350:]
+
+
+@pytest.fixture(scope="session")
+def digits():
+    X, y = load_digits(return_X_y=True)
+    return X[::2], y[::2], X[1::2], y[1::2]
+
+
+@pytest.fixture(scope="session")
+def hubby():
+    """Two Gaussian classes of unlike spread in 150 dimensions, where the tighter one supplies the hubs."""
+    rng, y = np.random.default_rng(0), np.arange(3600) % 2
+    X = rng.normal(size=(3600, 150)) * (1 + 0.12 * y[:, None]) + 0.25 * y[:, None]
+    return X[:600], y[:600], X[600:], y[600:]
+
+
+@pytest.fixture
+def table():
+    """Mixed units, a nominal column and gaps."""
+    rng, y = np.random.default_rng(0), np.array(["low", "mid", "top"]).repeat(30)
+    level = np.repeat([0, 1, 2], 30)
+    X = pd.DataFrame(
+        {
+            "salary": 30_000 + 9000 * rng.normal(size=90),
+            "ratio": level + 0.2 * rng.normal(size=90),
+            "colour": np.array(["red", "green", "blue"])[(level + (rng.random(90) < 0.1)) % 3],
+        }
+    )
+    X.loc[[3, 50], "salary"] = np.nan
+    X.loc[7, "colour"] = None
+    return X, y
+
+
+@pytest.fixture(scope="session")
+def faces():
+    """Eight images each of six people: a pattern of their own, under changing light."""
+    from scipy.ndimage import gaussian_filter
+
+    rng, y = np.random.default_rng(0), np.arange(6).repeat(8)
+    patterns = gaussian_filter(rng.normal(size=(6, 32, 28)), (0, 2, 2))
+    light = rng.uniform(0.5, 1, (48, 1, 1))
+    return np.clip(light * (0.5 + patterns[y]) + 0.02 * rng.normal(size=(48, 32, 28)), 0, 1).astype(np.float32), y

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import StandardScaler
+
+from nearwise import InputError, Preprocessor
+
+RNG = np.random.default_rng(0)
+COUNTS = RNG.poisson(0.1, (100, 400))
+
+
+@pytest.mark.parametrize(
+    ("X", "scaling"),
+    [
+        (RNG.normal(size=(100, 64)), "none"),
+        (RNG.integers(0, 256, (100, 400)) * (RNG.random((100, 400)) < 0.2), "none"),
+        (RNG.normal(size=(100, 64)) * np.logspace(0, 3, 64), "standard"),
+        (RNG.normal(size=(100, 64)) * np.r_[np.ones(63), 1e4], "standard"),
+        (RNG.normal(size=(100, 5)), "standard"),
+        (COUNTS, "tfidf"),
+        (sparse.csr_array(COUNTS), "tfidf"),
+        (sparse.csr_array(COUNTS / 7), "none"),
+        (RNG.random((4, 20, 20)), "gradients"),
+    ],
+    ids=["embeddings", "pixels", "units", "one odd column", "few", "dense counts", "counts", "weights", "images"],
+)
+def test_the_scaling_suits_the_data(X, scaling):
+    assert Preprocessor().fit(X).scaling_ == scaling
+
+
+def test_scalings_are_scikit_learns():
+    X = RNG.normal(size=(50, 4)) * [1, 0, 1e-8, 1e6] + [1e6, 3, 0, 0]
+    assert_allclose(Preprocessor().fit(X[:40]).transform(X), StandardScaler().fit(X[:40]).transform(X), atol=1e-7)
+    expected = TfidfTransformer(sublinear_tf=True).fit(COUNTS[:60]).transform(COUNTS)
+    assert_allclose(Preprocessor().fit(COUNTS[:60]).transform(COUNTS).toarray(), expected.toarray())
+
+
+def test_gaps_unseen_values_and_column_order(table):
+    fitted = Preprocessor().fit(table[0])
+    queries = pd.DataFrame({"extra": [1, 2], "colour": ["pink", None], "ratio": [None, np.nan], "salary": [np.nan] * 2})
+    assert_allclose(fitted.transform(queries), [[0, 0, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0]])
+    with pytest.raises(InputError, match="missing: ratio"):
+        fitted.transform(queries.drop(columns="ratio"))
+    with pytest.raises(InputError, match="'salary' should hold numbers"):
+        fitted.transform(queries.assign(salary="lots"))
+
+
+def test_inverse_gives_the_rows_back(table):
+    X = table[0].dropna().reset_index(drop=True)
+    fitted = Preprocessor().fit(X)
+    pd.testing.assert_frame_equal(fitted.inverse_transform(fitted.transform(X)), X, check_dtype=False)
+
+
+def test_a_category_is_the_same_as_an_integer_or_a_float():
+    fitted = Preprocessor().fit(pd.DataFrame({"code": pd.Categorical([1, 2, 3])}))
+    assert fitted.transform(pd.DataFrame({"code": [2.0, np.nan]})).tolist() == [[0, 1, 0], [0, 0, 0]]

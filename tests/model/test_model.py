@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.datasets import make_blobs
+from sklearn.linear_model import LogisticRegression
+
+from nearwise import InputError, Model, fit_model, reduce_dataset
+from nearwise.model.copies import find_duplicates, joined_groups
+from nearwise.model.methods import METHODS, Shape, usual_methods
+
+
+@pytest.mark.parametrize("method", [*METHODS, LogisticRegression()], ids=str)
+def test_every_method_learns_a_raw_table(table, method):
+    X, y = table
+    model = fit_model(X[::2], y[::2], method=method)
+    answers = model.answer(X[1::2][["colour", "ratio", "salary"]], top=2)
+    assert np.mean(answers["prediction"] == y[1::2]) > 0.75
+    assert_array_equal(answers["prediction"], model.predict(X[1::2]))
+    assert (answers["confidence"] >= answers["confidence_2"]).all()
+
+
+@pytest.mark.parametrize("method", ["svm", "hiknn", "prototypes", "shortlist", "npbasir"])
+def test_reject_turns_away_the_asked_share_and_most_strangers(method):
+    X, y = make_blobs(2400, 20, centers=12, cluster_std=3.0, random_state=0)
+    known, first = y < 10, np.arange(2400) < 1200
+    model = fit_model(X[known & first], y[known & first], method=method, reject=0.1)
+    assert np.mean(model.predict(X[known & ~first]) == "unknown") == pytest.approx(0.1, abs=0.05)
+    assert model.score(X[~known], y[~known]) > 0.85
+
+
+def test_unknown_never_clashes_with_a_class(table):
+    assert (
+        Model("knn", reject=0.1).fit(table[0], np.where(table[1] == "low", "unknown", "known")).unknown_ == "unknown?"
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_faces_with_few_images_each(faces, count):
+    (X, y), enrolled = faces, np.arange(48) % 8 < count
+    model = fit_model(X[enrolled], y[enrolled])
+    assert model.score(X[~enrolled], y[~enrolled]) > 0.95
+    assert model.score(X[~enrolled].repeat(2, axis=1).repeat(2, axis=2), y[~enrolled]) > 0.95
+
+
+def test_reject_needs_rows_to_hold_out(faces):
+    with pytest.raises(InputError, match="two different rows"):
+        fit_model(faces[0][::8], faces[1][::8], reject=0.05)
+
+
+def test_size_decides_which_methods_run():
+    assert usual_methods(Shape(15_000, 384, 150))[1] == []
+    run, costly = usual_methods(Shape(200_000, 256, 10_000))
+    assert ("shortlist" in run, "svm" in costly) == (True, True)
+    assert usual_methods(Shape(1_000_000, 128, 10))[0] == ["prototypes"]
+
+
+def test_copies_are_told_from_chance():
+    rng = np.random.default_rng(0)
+    assert find_duplicates(rng.integers(0, 2, (100, 3))) == (92, None)
+    count, groups = find_duplicates(rng.normal(size=(30, 3))[np.r_[:30, 4]])
+    assert (count, groups[4]) == (1, groups[30])
+    assert joined_groups([0, 0, 1, 2], list("abbc")).tolist() == [0, 0, 0, 1]
+
+
+def test_reduced_rows_are_in_the_raw_units(table):
+    rows, labels = reduce_dataset(*table, 9)
+    assert rows["salary"].between(0, 70_000).all()
+    assert fit_model(rows, labels, method="npbasir").score(*table) > 0.85
+    counts = np.random.default_rng(0).poisson(0.1, (90, 300))
+    assert {*map(tuple, reduce_dataset(counts, table[1], 9)[0])} <= {*map(tuple, counts)}
+    with pytest.raises(InputError, match="method that selects"):
+        reduce_dataset(counts, table[1], method="prototypes")

@@ -1,0 +1,139 @@
+"""Threads, forks, devices, approximate search and clusters give the local answers."""
+
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from threadpoolctl import threadpool_info
+
+import nearwise as nw
+from nearwise.pairwise import device, neighbors
+from nearwise.pairwise.executor import run
+
+ROWS = np.random.default_rng(0).normal(size=(1500, 24))
+
+
+def test_tasks_keep_their_order_raise_their_errors_and_give_blas_back():
+    before = threadpool_info()
+    with nw.config(threads=4):
+        assert run(lambda i: sum(run(abs, [i, -i])), range(50)) == list(range(0, 100, 2))
+        with pytest.raises(ZeroDivisionError):
+            run(lambda i: 1 / i, range(-20, 20))
+    assert threadpool_info() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_works():
+    expected = nw.kneighbors(ROWS, 3)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(nw.kneighbors, (ROWS, 3)).get(60), expected)
+
+
+@pytest.mark.parametrize("options", [{"threads": 0}, {"memory": "lots"}, {"memory": 5}])
+def test_bad_settings(options):
+    with pytest.raises(nw.InputError, match=next(iter(options))), nw.config(**options):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "options"),
+    [("torch", "gpu", {"device": "cuda"}), ("distributed", "cluster", {"scheduler": "x"})],
+)
+def test_a_missing_extra_gives_the_install_command(monkeypatch, module, extra, options):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(nw.InputError, match=rf"pip install .*\[{extra}\]"), nw.config(**options):
+        pass
+
+
+def test_missing_faiss_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    with pytest.raises(nw.InputError, match=r"pip install .*\[approximate\]"):
+        nw.kneighbors(ROWS, 3, approximate=True)
+
+
+def test_approximate_search_reports_the_recall_that_it_has():
+    pytest.importorskip("faiss")
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 6)) @ rng.normal(size=(6, 32))
+    exact, found = (nw.kneighbors(X, 5, approximate=flag)[1] for flag in (False, True))
+    recall = (exact[:, :, None] == found[:, None]).any(axis=2).mean()
+    assert 0.95 < recall < 1
+    assert nw.diagnose(X, approximate=True).recall == pytest.approx(recall, abs=0.02)
+    model = nw.HubnessKNN(reduction="nicdm", approximate=True).fit(X[:7000], X[:7000, 0] > 0)
+    assert model.recall_ > 0.95
+    assert model.score(X[7000:], X[7000:, 0] > 0) > 0.9
+
+
+@pytest.fixture
+def torch_on_cpu():
+    return nw.config(device=pytest.importorskip("torch").device("cpu"))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(
+    "X", [ROWS, ROWS * np.logspace(-3, 6, 24) + 1e7, np.rint(ROWS[:, :8] / 2)], ids=["plain", "scales", "ties"]
+)
+def test_device_neighbours_are_the_cpus(torch_on_cpu, monkeypatch, X, metric):
+    monkeypatch.setattr(device, "_COLUMNS", 800)
+    monkeypatch.setattr(device, "_GROUP", 3)
+    queries = np.vstack([X[:30] * 1.01, X[:5] * 1e4])
+    expected = [nw.kneighbors(X, 5, queries=asked, metric=metric) for asked in (None, queries)]
+    with torch_on_cpu:
+        for asked, lists in zip((None, queries), expected, strict=True):
+            assert_array_equal(nw.kneighbors(X, 5, queries=asked, metric=metric), lists)
+
+
+def test_device_svm_is_the_cpus(torch_on_cpu, digits):
+    X, y, queries, _ = digits
+    model = nw.OutputCodeSVC(tol=1e-5).fit(X, y)
+    outputs, answers = model.binary_outputs(queries), model.predict(queries)
+    with torch_on_cpu:
+        assert_allclose(model.binary_outputs(queries), outputs, atol=1e-9)
+        assert_array_equal(model.predict(queries), answers)
+        assert_allclose(nw.OutputCodeSVC(tol=1e-5).fit(X, y).binary_outputs(queries), outputs, atol=1e-4)
+
+
+def test_cuda_without_a_gpu_is_a_clear_error():
+    if pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("there is a GPU")
+    with pytest.raises(nw.InputError, match="no CUDA GPU"), nw.config(device="cuda"):
+        pass
+
+
+def test_no_scheduler_is_a_clear_error():
+    pytest.importorskip("distributed")
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(nw.InputError, match="No Dask scheduler"), nw.config(scheduler=address):
+            pass
+
+
+def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(monkeypatch, digits):
+    distributed = pytest.importorskip("distributed")
+    datasets, options = {"digits": digits[:2]}, {"methods": ["hiknn", "svm"], "repeats": 2}
+    scores, lists = nw.compare(datasets, **options).scores["accuracy"], nw.kneighbors(ROWS.repeat(4, axis=0), 5)
+    monkeypatch.setattr(neighbors, "_CLUSTER_ROWS", 100)
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        with nw.config(scheduler=cluster.scheduler_address):
+            assert_array_equal(nw.kneighbors(ROWS.repeat(4, axis=0), 5), lists)
+        victims = list(client.run(os.getpid).values())[:1]
+
+        def kill_one(done, _):
+            if done == 2:
+                os.kill(victims.pop(), signal.SIGKILL)
+
+        with nw.config(scheduler=client):
+            assert_array_equal(nw.compare(datasets, progress=kill_one, **options).scores["accuracy"], scores)
+        assert not victims

@@ -1,0 +1,156 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, f1_score
+
+import nearwise as nw
+from nearwise.pairwise.neighbors import Search
+from nearwise.study.scorefile import rank_file
+
+QUICK = {"methods": ["knn", "hiknn"], "repeats": 1}
+TRIAL = {"rows": (np.arange(24)[:, None] * np.arange(1, 5) % 7 + np.arange(24)[:, None] % 3 * 4, list("abc") * 8)}
+
+
+def splits_of(study):
+    return study.only.task.splits
+
+
+def test_each_score_is_that_of_the_public_estimator(blobs):
+    X, y = blobs[:2]
+    study = nw.compare({"blobs": (X, y)}, folds=2, repeats=1)
+    assert len(study.table) == 11
+    for line in study.scores.itertuples():
+        train, test = splits_of(study)[line.fold]
+        answers = nw.Model(line.method).fit(X[train], y[train]).predict(X[test])
+        expected = (
+            np.mean(answers == y[test]),
+            balanced_accuracy_score(y[test], answers),
+            f1_score(y[test], answers, average="macro"),
+        )
+        assert_allclose([line.accuracy, line.balanced_accuracy, line.macro_f1], expected, err_msg=line.method)
+
+
+def test_a_fold_builds_one_graph_for_all_votes(blobs, monkeypatch):
+    searches, graph = [], Search.graph
+    monkeypatch.setattr(Search, "graph", lambda self: searches.append(self.own) or graph(self))
+    nw.compare({"blobs": blobs[:2]}, methods=["knn", "hw", "hfnn", "nhbnn", "hiknn"], folds=2, repeats=1)
+    assert searches == [True, False] * 2
+
+
+def test_shuffled_labels_score_at_chance_even_with_copies():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(240, 30)).repeat(2, axis=0), (np.arange(240) % 3).repeat(2)
+    study = nw.compare({"noise": (X, y)}, folds=3, repeats=1)
+    assert_allclose(study.table["accuracy"], 1 / 3, atol=0.1)
+    assert "240; copies stay on one side" in study.notes[0]
+
+
+def test_groups_per_class_and_a_fixed_test_set(blobs):
+    X, y, queries, truth = blobs
+    groups = np.arange(len(y)) // 10
+    assert all(not set(groups[a]) & set(groups[b]) for a, b in splits_of(nw.compare({"g": (X, y, groups)}, **QUICK)))
+    assert all(
+        np.bincount(y[a]).tolist() == [4] * 5 for a, _ in splits_of(nw.compare({"n": (X, y)}, per_class=4, **QUICK))
+    )
+    study = nw.compare({"t": (X, y)}, test=(queries, np.r_[9, truth[1:]]), **QUICK)
+    assert study.table.loc["knn", "accuracy"] == nw.Model("knn").fit(X, y).score(queries, np.r_[9, truth[1:]])
+    assert "McNemar" in study.verdict
+    assert "'9'" in study.notes[0]
+
+
+def test_tiny_classes_get_a_note(blobs):
+    study = nw.compare({"tiny": (blobs[0][:60], np.r_[7, 8, 8, blobs[1][3:60]])}, repeats=1)
+    assert len(study.table) == 11
+    assert "'7', '8'" in study.notes[0]
+
+
+def test_a_failing_method_is_reported(table):
+    study = nw.compare({"t": table}, methods={"broken": LogisticRegression(C=-1), "good": LogisticRegression()})
+    assert list(study.table.index) == ["good"]
+    assert "broken failed" in study.notes[0]
+    assert study.best_model.score(*table) > 0.9
+
+
+def test_the_default_stays_unless_another_is_clearly_ahead(blobs):
+    assert nw.compare({"b": blobs[:2]}, methods={"svm": "knn", "other": "hw"}).best_method == "svm"
+    assert nw.compare({"b": blobs[:2]}, methods={"svm": DummyClassifier(), "other": "hw"}).best_method == "other"
+
+
+def test_several_data_sets_are_ranked_and_the_file_gives_the_same(blobs, table, digits, tmp_path):
+    study = nw.compare({"a": blobs[:2], "b": table, "c": digits[:2]}, out=tmp_path, **QUICK)
+    assert study.best_model is None
+    assert study.ranking.friedman == pytest.approx(rank_file(tmp_path / "scores.csv").friedman)
+    assert json.loads(json.dumps(study.to_dict(), allow_nan=False))["verdict"] == study.verdict
+
+
+KILLED = """
+import os, signal, sys, nearwise, sklearn.datasets
+data = {"wine": sklearn.datasets.load_wine(return_X_y=True)}
+nearwise.compare(data, methods=["hiknn", "svm"], repeats=1, out=sys.argv[1],
+                 progress=lambda done, _: done == 2 and os.kill(os.getpid(), signal.SIGKILL))
+"""
+
+
+def test_a_killed_study_goes_on_where_it_stopped(tmp_path):
+    from sklearn.datasets import load_wine
+
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path], check=False).returncode == -9
+    with pytest.raises(nw.InputError, match="not finished"):
+        nw.open_study(tmp_path)
+    data, options, done = {"wine": load_wine(return_X_y=True)}, {"methods": ["hiknn", "svm"], "repeats": 1}, []
+    resumed = nw.compare(data, out=tmp_path, progress=lambda count, _: done.append(count), **options)
+    assert done == [2, 3, 4, 5]
+    assert_array_equal(resumed.scores["accuracy"], nw.compare(data, **options).scores["accuracy"])
+    pd.testing.assert_frame_equal(nw.open_study(tmp_path).scores, resumed.scores)
+
+
+def test_other_results_are_neither_reused_nor_overwritten(table, tmp_path):
+    X, y = table
+    methods = {"fit": LogisticRegression()}
+    nw.compare({"t": (X, y)}, methods=methods, out=tmp_path)
+    (tmp_path / "mine.txt").write_text("keep")
+    before = (tmp_path / "scores.csv").read_bytes()
+    others = [(X.replace("red", "pink"), {}), (X.assign(ratio=X["ratio"] + 1e-9), {}), (X, {"seed": 1})]
+    for rows, options in [*others, (X, {"methods": {"fit": LogisticRegression(C=0.001)}})]:
+        with pytest.raises(nw.InputError, match="other data or settings"):
+            nw.compare({"t": (rows, y)}, out=tmp_path, **{"methods": methods} | options)
+    assert (tmp_path / "scores.csv").read_bytes() == before
+    assert len(nw.compare({"t": (X, y)}, out=tmp_path, overwrite=True, **QUICK).scores) == 10
+    assert (tmp_path / "mine.txt").exists()
+    (tmp_path / "study.json").unlink()
+    with pytest.raises(nw.InputError, match="not part of a study"):
+        nw.compare({"t": (X, y)}, out=tmp_path, **QUICK)
+
+
+def test_a_released_study_folder_opens_and_resumes(tmp_path):
+    import shutil
+
+    folder = shutil.copytree(Path(__file__).parent / "version1", tmp_path / "study")
+    study = nw.open_study(folder)
+    assert_allclose(study.scores["accuracy"], pd.read_csv(folder / "scores.csv")["accuracy"])
+    assert (study.only.diagnosis.n_rows, study.best_model.method) == (24, study.best_method)
+    done = []
+    nw.compare(TRIAL, folds=2, out=folder, progress=lambda count, _: done.append(count), **QUICK)
+    assert done == [2]
+
+
+def test_budget_curve(digits):
+    curve = nw.budget_curve(*digits[:2], budgets=[10, 80], folds=2, repeats=1).set_index(["method", "budget"])
+    assert curve.loc[("insight", 80), "accuracy"] > curve.loc[("insight", 10), "accuracy"]
+    assert curve.loc[("prototypes", 10), "accuracy"] > 0.9
+    assert len(nw.plot_budget_curve(curve.reset_index()).lines) == 4
+
+
+def test_hubness_paper(blobs, table):
+    result = nw.reproduce_hubness({"a": (blobs[0][:90], blobs[1][:90]), "b": table}, folds=2)
+    assert result.tables["Accuracy, %"].shape == (2, 8)
+    assert [len(ranking.mean_ranks) for ranking in result.rankings.values()] == [7, 8]
+    assert result.tables["Properties of the data"].loc["b", "rows"] == 90
