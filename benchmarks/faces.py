@@ -10,8 +10,8 @@ from sklearn.svm import SVC
 from benchmarks import data
 from benchmarks.timing import CORES, Table, clock, ours, percent
 from nearwise import Eigenfaces, code_matrix, fit_model, read_dataset
+from nearwise.features.copies import find_duplicates
 from nearwise.labels import draw_per_class
-from nearwise.model.copies import find_duplicates
 from nearwise.study import face_paper
 
 

@@ -1,6 +1,6 @@
 """Labels, row weights and folds, checked and made in one place for every estimator."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from nearwise.errors import InputError
+from nearwise.estimator import check_count
 from nearwise.types import Array, Data, Matrix
 
 Split = tuple[Array, Array]  # training rows, test rows
@@ -20,6 +21,8 @@ def encode_labels(y: Data, n_rows: int, least: int = 2) -> tuple[Array, Array]:
     """The sorted classes, and each row's place among them."""
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
+    if hasattr(getattr(y, "dtype", None), "numpy_dtype") and y.dtype.kind in "iub" and not y.isna().any():
+        y = y.to_numpy(y.dtype.numpy_dtype)  # pandas' nullable integers would become floats
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
         y = column_or_1d(y, warn=True)
         if y.dtype == object and all(isinstance(label, Integral) for label in y):
@@ -36,6 +39,18 @@ def encode_labels(y: Data, n_rows: int, least: int = 2) -> tuple[Array, Array]:
     if len(classes) < least:
         raise InputError(f"The data has only one class, {str(classes[0])!r}. At least two are needed.")
     return classes, codes
+
+
+def encode_groups(groups: Data, n_rows: int) -> Any:
+    """A number for each row's group, or None without groups."""
+    if groups is None:
+        return None
+    values = np.ravel(groups)
+    if len(values) != n_rows:
+        raise InputError(f"There are {n_rows} rows, but {len(values)} groups.")
+    if values.dtype.kind in "fO" and not all(isinstance(each, str | Real) and each == each for each in values.tolist()):
+        raise InputError("Some rows have no group. Give each of those a group of its own.")
+    return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[1]
 
 
 def row_weights(sample_weight: Data, class_weight: Any, classes: Array, codes: Array) -> Array:
@@ -72,7 +87,7 @@ def generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return random_state
     if random_state is None or isinstance(random_state, Integral):
-        return np.random.default_rng(int(random_state or 0))
+        return np.random.default_rng(check_count("random_state", random_state or 0, 0))
     return np.random.default_rng(check_random_state(random_state).randint(2**31))
 
 
@@ -83,7 +98,7 @@ def stratified_folds(codes: Array, count: int, random_state: Any = None, groups:
         order = np.lexsort((rng.random(len(codes)), codes))
         fold[order] = np.arange(len(codes)) % count
     else:
-        fold = _fold_of_groups(codes, np.unique(groups, return_inverse=True)[1], count, rng)
+        fold = _fold_of_groups(codes, encode_groups(groups, len(codes)), count, rng)
     splits = [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(count)]
     return [(train, test) for train, test in splits if len(train) and len(test)]
 

@@ -117,6 +117,7 @@ def test_users_text_stays_text(run, tmp_path):
         ("diagnose iris --colour", "--colour"),
         ("fit iris -o absent/m.nw", "folder does not exist"),
         ("fit iris -o m.nw --reject 5", "reject must be"),
+        ("fit iris -o people.csv", "would be lost"),
         ("reduce people.csv -o people.csv", "also an input"),
         ("reduce iris --budget some -o few.csv", "--budget"),
         ("predict people.csv iris", "not a nearwise model"),
@@ -138,3 +139,21 @@ def test_help_loads_no_numerical_library():
     assert (
         "--per-class" in subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
     )
+
+
+def test_rank_never_guesses_what_the_scores_are(run, tmp_path):
+    (tmp_path / "years.csv").write_text("batch,A,B\n2011,.9,.8\n2015,.9,.85\n2020,.8,.7\n")
+    assert run("rank years.csv").out.startswith("A has the best")
+    (tmp_path / "long.csv").write_text("dataset,method,f1,seconds\nx,A,.9,1\nx,B,.8,5\ny,A,.7,2\ny,B,.6,9\n")
+    assert "--score" in run("rank long.csv", 2).err
+    found = json.loads(run("rank long.csv --score seconds --lower-is-better --json").out)
+    assert found["mean_scores"] == {"A": 1.5, "B": 7}
+
+
+def test_a_header_never_shifts_the_columns_of_a_model_without_names(run, tmp_path):
+    rows = "".join(f"{1000 + 3 * i},{i % 2 + i / 100},{i % 2}\n" for i in range(30))
+    (tmp_path / "bare.csv").write_text(rows)
+    (tmp_path / "head.csv").write_text("id,a,grade\n" + rows)
+    run("fit bare.csv --method knn -o m.nw")
+    assert "--label" in run("predict m.nw head.csv", 2).err
+    assert run("predict m.nw head.csv --label grade").out == run("predict m.nw bare.csv").out

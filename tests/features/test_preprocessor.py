@@ -57,3 +57,9 @@ def test_inverse_gives_the_rows_back(table):
 def test_a_category_is_the_same_as_an_integer_or_a_float():
     fitted = Preprocessor().fit(pd.DataFrame({"code": pd.Categorical([1, 2, 3])}))
     assert fitted.transform(pd.DataFrame({"code": [2.0, np.nan]})).tolist() == [[0, 1, 0], [0, 0, 0]]
+
+
+def test_dates_are_the_same_in_any_unit():
+    dates = pd.DataFrame({"day": pd.to_datetime(["2024-01-01", "2024-01-03", None])})
+    fitted = Preprocessor().fit(dates.astype("datetime64[ns]"))
+    assert_allclose(fitted.transform(dates.astype("datetime64[s]")), [[-1], [1], [0]])

@@ -66,3 +66,9 @@ def test_displays_and_json(blobs):
     assert "&lt;b&gt;" in found._repr_html_()
     assert found.verdict in repr(found)
     assert Diagnosis.from_dict(json.loads(json.dumps(found.to_dict(), allow_nan=False))).to_dict() == found.to_dict()
+
+
+def test_copies_do_not_pass_for_accuracy(blobs):
+    y = np.random.default_rng(0).permutation(blobs[1])
+    found = diagnose(np.tile(blobs[0], (2, 1)), np.tile(y, 2))
+    assert (found.copies, found.best_accuracy < 0.3) == (350, True)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import KNeighborsClassifier
@@ -91,3 +92,10 @@ def test_the_condensed_set_gets_every_training_row_right(blobs):
     model = CondensedClassifier().fit(*blobs[:2])
     assert model.score(*blobs[:2]) == 1
     assert len(model.prototypes_) < 150
+
+
+@pytest.mark.parametrize("model", [HubPrototypeClassifier(), NPBasirClassifier()], ids=repr)
+def test_a_constant_timestamp_changes_nothing(blobs, model):
+    X, y = blobs[:2]
+    stamped = sparse.csr_array(np.c_[X, np.full(len(y), 2.0**40)])
+    assert_allclose(clone(model).fit(stamped, y).predict_proba(stamped), model.fit(X, y).predict_proba(X), atol=1e-3)

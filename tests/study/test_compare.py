@@ -154,3 +154,15 @@ def test_hubness_paper(blobs, table):
     assert result.tables["Accuracy, %"].shape == (2, 8)
     assert [len(ranking.mean_ranks) for ranking in result.rankings.values()] == [7, 8]
     assert result.tables["Properties of the data"].loc["b", "rows"] == 90
+
+
+@pytest.mark.parametrize("kind", [float, "Int64", str])
+def test_test_labels_match_by_value(blobs, kind):
+    study = nw.compare({"b": blobs[:2]}, test=(blobs[2], pd.Series(blobs[3]).astype(kind)), **QUICK)
+    assert study.table["accuracy"].min() > 0.8
+
+
+@pytest.mark.parametrize("groups", [np.arange(10), ["a", None] * 175])
+def test_bad_groups(blobs, groups):
+    with pytest.raises(nw.InputError, match="group"):
+        nw.compare({"b": (*blobs[:2], groups)})

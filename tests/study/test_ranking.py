@@ -132,7 +132,7 @@ def test_the_verdict_names_the_smallest_model_level_with_the_winner():
     assert rank(table, sizes=pd.Series({"svm": 90, "knn": 20, "stump": 1})).verdict == (
         "svm has the best mean rank (1.333) over 12 data sets. svm is significantly better than stump; "
         "it cannot be told apart from knn (z-test on mean ranks with Holm's correction, α = 0.05). "
-        "Of svm and those level with it, knn has the smallest model."
+        "Of the winner and those level with it, knn has the smallest model."
     )
 
 

@@ -122,3 +122,18 @@ def test_sparse_rows_with_64_bit_indices(blobs):
     X = sparse.csr_array(blobs[0])
     X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
     assert_array_equal(OutputCodeSVC().fit(X, blobs[1]).predict(X), OutputCodeSVC().fit(*blobs[:2]).predict(blobs[0]))
+
+
+@pytest.mark.parametrize("wild", [1e12, 9.97e36])
+def test_one_wild_cell_spoils_only_its_row(blobs, wild):
+    X, y, queries, _ = blobs
+    X = np.vstack([np.r_[wild, X[0, 1:]], X[1:]])
+    ours = OutputCodeSVC(code="all_pairs", gamma=0.002).fit(X, y).binary_outputs(queries)
+    assert_allclose(ours, libsvm_outputs(X, y, queries, gamma=0.002), atol=0.01)
+
+
+@pytest.mark.parametrize(("options", "offset"), [({"gamma": 0.002}, 1.7e9), ({"kernel": "linear", "C": 0.01}, 1e4)])
+def test_a_sparse_column_far_from_zero(blobs, options, offset):
+    X, y = np.c_[blobs[0], offset + np.arange(350) % 7], blobs[1]
+    ours = OutputCodeSVC(**options).fit(sparse.csr_array(X), y).binary_outputs(X)
+    assert_allclose(ours, OutputCodeSVC(**options).fit(X, y).binary_outputs(X), atol=0.01)

@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         output.note("nearwise: There is not enough memory. Lower --memory, or use fewer rows.")
         return 1
     except KeyboardInterrupt:
-        output.note("Stopped.")
+        output.note("Stopped." + " The same command goes on from the last finished fold." * ("compare" in arguments))
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -20,6 +20,7 @@ app = App(
     version=nearwise.__version__,
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
 _READING, _RESOURCES = Reading(), Resources()
@@ -175,8 +176,11 @@ def fit(
         Answer "unknown" for unfamiliar rows, at the price of this share of known ones, such as 0.05.
     """
     from nearwise.features.preprocessor import SCALINGS
+    from nearwise.io.read import FORMATS
 
-    check_target(target, data)
+    if target.exists() and any(target.suffix.lower() in suffixes for suffixes in FORMATS):
+        raise InputError(f"{target} is named like a data file, and would be lost. Choose a name such as model.nw.")
+    check_target(target, data, reading.label or data)
     with resources.use():
         rows = reading.read(data)
         with output.fold_progress() as progress:
@@ -196,6 +200,7 @@ def predict(
     *,
     top: int = 1,
     label: str | None = None,
+    ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     encoding: str | None = None,
     json: Json = False,
     resources: Resources = _RESOURCES,
@@ -212,6 +217,8 @@ def predict(
         Give this many classes for each row.
     label
         The label's column, if it has another name than in training.
+    ignore
+        A column to leave out, where columns are matched by position.
     encoding
         The text's encoding, if it is misjudged.
     """
@@ -223,7 +230,7 @@ def predict(
 
     # Nothing is printed until the whole file has been read: half a table could pass for a whole one.
     with resources.use(), tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held:
-        answers, records = FilePrediction(nearwise.load(model), data, top, label, encoding), []
+        answers, records = FilePrediction(nearwise.load(model), data, top, label, encoding, ignore), []
         for number, table in enumerate(answers):
             if json:
                 records += table.to_dict("records")
@@ -264,7 +271,7 @@ def reduce(
     from nearwise.io.write import write_dataset
     from nearwise.study.plan import unpack
 
-    check_target(target, data)
+    check_target(target, data, reading.label or data)
     try:
         amount = int(budget) if budget.isdecimal() else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
     except ValueError:
@@ -286,6 +293,7 @@ def rank(
     test: Literal["holm", "wilcoxon"] = "holm",
     control: str | None = None,
     alpha: float = 0.05,
+    score: str | None = None,
     lower_is_better: bool = False,
     plot: Path | None = None,
     encoding: str | None = None,
@@ -303,6 +311,8 @@ def rank(
         Test only the pairs with this method.
     alpha
         The accepted chance of any false finding.
+    score
+        In a table with a method column: the column to rank by.
     lower_is_better
         The scores are errors or times.
     plot
@@ -314,7 +324,7 @@ def rank(
     from nearwise.study.tables import readable
 
     ranking = rank_file(
-        scores, test=test, control=control, alpha=alpha, lower_is_better=lower_is_better, encoding=encoding
+        scores, test=test, control=control, alpha=alpha, score=score, lower_is_better=lower_is_better, encoding=encoding
     )
     if plot:
         from nearwise.report.style import save_plot

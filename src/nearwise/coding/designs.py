@@ -156,7 +156,7 @@ def _halves(points: Array) -> list[Array]:
 
 
 DESIGNS: dict[str, Callable[..., Array]] = {
-    design.__name__: design  # type: ignore[attr-defined, misc]
+    design.__name__: design
     for design in (
         *(opc, all_pairs, cc, n_shift, tree, n_division, exhaustive, ternary_complete),
         *(ordinal, dense_random, sparse_random, hadamard, class_tree),

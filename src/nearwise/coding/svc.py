@@ -177,7 +177,8 @@ class OutputCodeSVC(CodedSVM):
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Train the machines. Rows of one of `groups` stay in one fold when probabilities are fitted."""
         data, C = self._training_set(X, y, sample_weight, self.kernel), check_number("C", self.C)
-        self._adopt(self._design(self.code, len(data.classes), data.centroids), self.decoding, data.codes)
+        code = self._design(data.own_rows(self.code), len(data.classes), data.centroids)
+        self._adopt(code, self.decoding, data.codes)
         gamma = resolve_gamma(self.gamma, data.space) if self.kernel not in WITHOUT_GAMMA else 1.0
         trainer = Trainer(data, self._kernel(self.kernel, gamma), self._code, C, reused=bool(self.probability))
         if self.probability:

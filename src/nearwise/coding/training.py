@@ -8,6 +8,7 @@ from scipy import sparse
 
 from nearwise.coding.base import class_templates, coordinates
 from nearwise.coding.code import Code
+from nearwise.coding.designs import code_matrix
 from nearwise.errors import InputError
 from nearwise.labels import Split, class_means, encode_labels, row_weights
 from nearwise.pairwise.cache import KernelRows
@@ -30,7 +31,8 @@ class TrainingSet:
         order = np.argsort(self.all_codes, kind="stable")
         self.space, self.rows = space, order[weights[order] > 0]
         counts = np.bincount(self.all_codes[self.rows], minlength=len(classes))
-        self.classes, counts = classes[counts > 0], counts[counts > 0]
+        self.present = counts > 0
+        self.classes, counts = classes[self.present], counts[self.present]
         if len(self.classes) < 2:
             raise InputError("Only one class has rows with a weight above zero. At least two are needed.")
         self.codes, self.weights = np.repeat(np.arange(len(counts)), counts), weights[self.rows]
@@ -43,6 +45,13 @@ class TrainingSet:
         if self.space.metric.kind == "precomputed":
             return coordinates(class_means(means.T, codes, len(self.classes) + 1)[:-1])
         return means
+
+    def own_rows(self, code: Data) -> Data:
+        """A user's code without the classes that have no weight, and the machines that then lack a side."""
+        if isinstance(code, str) or self.present.all():
+            return code
+        code = code_matrix(code, len(self.present))[self.present]
+        return code[:, np.ptp(code, axis=0) == 2]
 
     def sorted_split(self, split: Split) -> Split:
         """A split of the user's rows, as places in the sorted order."""
@@ -92,7 +101,7 @@ class Trainer:
         shape = len(self.data.classes), len(solution.intercepts)
         batches = strips(len(rows), shape[1], len(rows))
         parts = (self.outputs([solution], rows[cut], lambda _, *part: part)[0] for cut in batches)
-        return class_templates((part for batch in parts for part in batch), shape)  # type: ignore[misc]
+        return class_templates((part for batch in parts for part in batch), shape)
 
 
 def keep_support(estimator: Any, data: TrainingSet, weights: sparse.csr_array) -> None:

@@ -95,8 +95,9 @@ class OutputCodeSVCCV(CodedSVM):
         """Try the grid, then train on all rows. Rows of one of `groups` stay in one fold."""
         data = self._training_set(X, y, sample_weight, _listed("kernel", self.kernel)[0])
         trials, splits = self._search(data, groups)
-        by_loss = self.scoring == "log_loss"
-        best = min(trials, key=lambda t: (0 if by_loss else -round(np.mean(t.accuracies), 12), t.log_loss))
+        # With one row in each class no fold can tell anything. All then tie, and only a large C fits the rows.
+        by_C, by_loss = sorted(trials, key=lambda t: -t.params["C"]), self.scoring == "log_loss"
+        best = min(by_C, key=lambda t: (0 if by_loss else -round(np.mean(t.accuracies), 12), t.log_loss))
         self.best_params_, self.best_score_, self.C_ = (
             best.params,
             float(np.mean(best.accuracies)),
@@ -123,7 +124,7 @@ class OutputCodeSVCCV(CodedSVM):
         check_choice("scoring", self.scoring, ("accuracy", "log_loss"))
         Cs = sorted({check_number("Each of Cs", C) for C in _listed("Cs", self.Cs)})
         several = isinstance(self.code, list | tuple) and all(isinstance(name, str) for name in self.code)
-        designs = _listed("code", self.code) if several else [self.code]
+        designs = _listed("code", self.code) if several else [data.own_rows(self.code)]
         codes = [self._design(design, len(data.classes), data.centroids) for design in designs]
         splits = [data.sorted_split(split) for split in self._splits(data, groups)]
         splits = [(train, test) for train, test in splits if len(train) and len(test)]

@@ -65,9 +65,9 @@ def _has_text(column: Any) -> bool:
 
 
 def _spell(column: Any) -> tuple[Array, Array]:
-    """The distinct values as text, and each row's place among them. 1 and 1.0 are one value."""
+    """The distinct values as text, and each row's place among them. 1, 1.0 and True are one value."""
     codes, values = column.factorize()
-    whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
+    whole = (int(value) if isinstance(value, float | bool | np.bool_) and value % 1 == 0 else value for value in values)
     return np.array([*map(str, whole), ""]), codes % (len(values) + 1)
 
 
@@ -93,11 +93,14 @@ def _floats(frame: Any) -> Array:
         return values.astype(np.float64) if values.dtype == object else values
     values = np.empty(frame.shape)
     for place, (name, column) in enumerate(frame.items()):
+        if column.dtype.kind in "mM":  # as seconds, whatever unit the column counts in
+            values[:, place] = column.dt.as_unit("us").array.asi8 / 1e6
+            values[column.isna().to_numpy(), place] = np.nan
+            continue
         try:
             values[:, place] = column.to_numpy(np.float64, na_value=np.nan)
         except (TypeError, ValueError) as error:
             raise InputError(f"Column {name!r} should hold numbers: {error}.") from error
-        values[column.isna().to_numpy(), place] = np.nan
     return values
 
 

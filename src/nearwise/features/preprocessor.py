@@ -21,6 +21,7 @@ from nearwise.features.columns import (
 )
 from nearwise.features.faces import Eigenfaces, GradientHistograms
 from nearwise.pairwise.executor import spans
+from nearwise.pairwise.tiles import sparse_moments
 from nearwise.pairwise.validation import as_matrix
 from nearwise.types import Array, Data, Matrix
 
@@ -70,8 +71,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         elif sparse.issparse(X):
             self.scaling_ = "standard" if self.scaling == "standard" else "none"
             if self.scaling_ == "standard":  # without centring, which would fill the matrix
-                X = as_matrix(fill_gaps(X, self.mean_))
-                self.scale_ = _inverse(np.sqrt(np.maximum((X * X).mean(axis=0) - X.mean(axis=0) ** 2, 0)))
+                self.scale_ = _inverse(np.sqrt(sparse_moments(as_matrix(fill_gaps(X, self.mean_)))[1]))
         else:
             low, high, self.mean_, deviation = column_summary(X)
             alike = not self.categories_ and _one_unit(high - low)

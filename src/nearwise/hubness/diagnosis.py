@@ -9,6 +9,7 @@ import pandas as pd
 
 from nearwise.errors import InputError
 from nearwise.estimator import check_count
+from nearwise.features.copies import find_duplicates
 from nearwise.features.preprocessor import SCALINGS, Preprocessor
 from nearwise.hubness.occurrence import Occurrence, imbalance, inequality, outliers
 from nearwise.hubness.remedies import attempts, fair_accuracy, usable_reductions
@@ -67,6 +68,7 @@ class Diagnosis:
     antihub_share: float
     hub_occurrence: float
     n_classes: int | None = None
+    copies: int | None = None
     bad_occurrence: Array = field(default_factory=_no_rows)
     bad_hubs: Array = field(default_factory=_no_rows)
     suspect_labels: Array = field(default_factory=_no_rows)
@@ -106,6 +108,8 @@ class Diagnosis:
             sentences = [f"{lead} {name} regains {gain:.1f} points on {plain}, reaching {self.best_accuracy:.1%}."]
         if self.n_rows > MOST_ROWS_FOR_REDUCTIONS:
             sentences.append(f"Above {MOST_ROWS_FOR_REDUCTIONS:,} rows only the votes are tried.")
+        if self.copies:
+            sentences.append(f"Exact copies left out of that estimate: {self.copies:,}.")
         if count := len(self.suspect_labels):
             sentences.append(f"Labels worth a second look: {count:,}.")
         return sentences
@@ -198,17 +202,24 @@ def diagnose(
 
 
 def _label_findings(space: Space, k: int, classes: Array, labels: Array) -> dict[str, Any]:
+    # A copy would vote for its original, so accuracy is judged with one row of each set of copies.
+    groups, firsts = find_duplicates(space.X).groups, np.arange(len(space))
+    if groups is not None and groups.any():
+        firsts = np.sort(np.unique(groups, return_index=True)[1])
+    distinct = space if len(firsts) == len(space) else space.subset(firsts)
     reductions = usable_reductions(space) if len(space) <= MOST_ROWS_FOR_REDUCTIONS else []
-    if not reductions:
+    if not reductions or distinct is not space:
         neighbors(space, min(k + 1, len(space) - 1))  # one search then serves the count of ties too
-    tried = list(attempts(space, labels, [None, *reductions], [k], [Rule(vote) for vote in VOTES]))
-    right, counts = np.stack([attempt.right for attempt in tried]), tried[0].counts
+    tried = list(attempts(distinct, labels[firsts], [None, *reductions], [k], [Rule(vote) for vote in VOTES]))
+    right, lists = np.stack([attempt.right for attempt in tried]), neighbors(space, k)[1]
+    counts = Occurrence.of(lists, labels, len(classes))
     best, plain = tried[int(right.sum(axis=1).argmax())], float(right[0].mean())
     return {
         "n_classes": len(classes),
+        "copies": len(space) - len(firsts),
         "bad_occurrence": counts.bad.astype(int),
         "bad_hubs": outliers(counts.bad),
-        "suspect_labels": _suspects(counts, neighbors(space, k)[1]),
+        "suspect_labels": _suspects(counts, lists),
         "bad_share": float(counts.bad.sum() / counts.total.sum()),
         **imbalance(counts.class_sizes),
         "plain_accuracy": plain,

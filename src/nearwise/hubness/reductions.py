@@ -16,6 +16,7 @@ from nearwise.pairwise.compiled import compiled
 from nearwise.pairwise.executor import run, spans, strips
 from nearwise.pairwise.metrics import EUCLIDEAN, Metric
 from nearwise.pairwise.neighbors import Graph, Rescaling, neighbors
+from nearwise.pairwise.settings import settings
 from nearwise.pairwise.space import Space
 from nearwise.types import Array
 
@@ -78,7 +79,7 @@ def _offsets(space: Space, queries: Space | None) -> Array:
     def measure(cut: slice) -> Array:
         rows = space.like((queries or space).X[cut]).astype(np.float64)
         shift = sum(space.X[column] - rows for column in lists[cut].T) / lists.shape[1]
-        return (shift * shift).sum(axis=1)  # type: ignore[union-attr]
+        return (shift * shift).sum(axis=1)
 
     return np.concatenate(run(measure, spans(len(lists), 256)))
 
@@ -143,10 +144,11 @@ def _simhub_weights(lists: Array, labels: Array) -> Array:
 
 
 def _nothing(space: Space, queries: Space | None) -> Array:
-    if len(space) > MOST_EMPIRIC_ROWS:
+    most = min(MOST_EMPIRIC_ROWS, int((settings().memory / 20) ** 0.5))  # it holds all distances, and all counts
+    if len(space) > most:
         raise InputError(
-            f"mutual_proximity_empiric costs rows³, so it takes at most {MOST_EMPIRIC_ROWS:,} training rows, "
-            f"not {len(space):,}. Use mutual_proximity."
+            f"mutual_proximity_empiric costs rows³, so within this memory budget it takes at most {most:,} training "
+            f"rows, not {len(space):,}. Use mutual_proximity."
         )
     return np.empty(0)
 

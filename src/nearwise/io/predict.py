@@ -19,7 +19,7 @@ from nearwise.prototypes.base import take_rows
 class FilePrediction:
     """Iterating yields tables as `Model.answer` gives them, after the file's id column if it has one.
 
-    Afterwards `summary` says what was read, and `accuracy` covers the rows that had labels.
+    Afterwards `summary` says what was read, and `accuracy` covers the chunks in which every row had a label.
     """
 
     model: Any
@@ -27,6 +27,7 @@ class FilePrediction:
     top: int = 1
     label: str | None = None
     encoding: str | None = None
+    ignore: tuple[str, ...] = ()
     summary: str = ""
     right: int = 0
     labelled: int = 0
@@ -44,7 +45,7 @@ class FilePrediction:
             )
         layout, rows = replace(Layout(**model.layout_), text_labels=model.classes_.dtype.kind in "UO"), 0
         self.right = self.labelled = 0
-        for chunk in read_queries(self.path, layout, label=self.label, encoding=self.encoding):
+        for chunk in read_queries(self.path, layout, label=self.label, encoding=self.encoding, ignore=self.ignore):
             count, named = chunk.X.shape[0], hasattr(model.preprocessor_, "feature_names_in_")
             X = chunk.X.set_axis(range(chunk.X.shape[1]), axis=1) if hasattr(chunk.X, "iloc") and not named else chunk.X
             cuts = spans(count, 2**24 // len(model.classes_))

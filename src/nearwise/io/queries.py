@@ -16,7 +16,8 @@ def table_queries(table: Table, request: Request, layout: Layout) -> Iterator[Da
     names = table.names
     label = None if request.label is None else roles.chosen_column(names, request.label)
     by_name = table.header and layout.header and layout.columns is not None
-    features, label, ids = (_by_name if by_name else _by_position)(table, layout, label)
+    ignored = {roles.chosen_column(names, name) for name in request.ignore}
+    features, label, ids = _by_name(table, layout, label) if by_name else _by_position(table, layout, label, ignored)
     nominal = {j for j, name in zip(features, layout.columns or (), strict=False) if name in layout.nominal}
 
     notes = [*table.notes, f"columns matched by {'name' if by_name else 'position'}"]
@@ -56,13 +57,23 @@ def _by_name(table: Table, layout: Layout, label: int | None) -> tuple[list[int]
     return features, label, next(iter(ids), None)
 
 
-def _by_position(table: Table, layout: Layout, label: int | None) -> tuple[list[int], int | None, int | None]:
-    columns = list(range(len(table.names)))
+def _by_position(
+    table: Table, layout: Layout, label: int | None, ignored: set[int]
+) -> tuple[list[int], int | None, int | None]:
+    columns = [j for j in range(len(table.names)) if j not in ignored]
     while len(columns) > layout.n_features and columns[-1] in table.blank:
         columns.pop()
     ids: list[int] = []
     if table.header and len(columns) > layout.n_features:
         label, ids = _named_roles(table, layout, label, columns)
+        as_trained = dict(zip(columns, layout.roles, strict=True)) if len(columns) == len(layout.roles) else {}
+        if label is not None and len(columns) == layout.n_features + 1:
+            ids = []  # every other column is needed, whatever its name
+        elif label is None and (learnt := [j for j in ids if as_trained.get(j) == "x"]):
+            raise InputError(
+                f"{table.names[learnt[0]]!r} looks like an id, but in training that place held a feature. "
+                "Name the label with --label, or leave that column out with --ignore."
+            )
     columns = [j for j in columns if j != label and j not in ids]
     order = list(zip(columns, _column_roles(len(columns), layout, label is not None), strict=True))
     label = next((j for j, role in order if role == "y"), label)

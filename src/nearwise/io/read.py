@@ -62,12 +62,13 @@ def read_queries(
     *,
     label: str | int | None = None,
     encoding: str | None = None,
+    ignore: Iterable[str | int] | str | None = None,
 ) -> Iterator[Dataset]:
     """Yield the rows to predict, in chunks, with the columns and types of the training rows.
 
     A chunk's `y` is None unless each of its rows has a label.
     """
-    request = Request(Path(path), _name(label), encoding, layout=layout)
+    request = Request(Path(path), _name(label), encoding, ignore=_names(ignore), layout=layout)
     with _errors_of(request.path):
         source = _open(request)
         if isinstance(source, Table):

@@ -11,9 +11,9 @@ from nearwise.coding.tuning import OutputCodeSVCCV
 from nearwise.errors import InputError
 from nearwise.estimator import Classifier, check_count, check_number
 from nearwise.features.columns import check_table
+from nearwise.features.copies import find_duplicates, joined_groups
 from nearwise.features.preprocessor import is_images
-from nearwise.labels import stratified_folds
-from nearwise.model.copies import find_duplicates, joined_groups
+from nearwise.labels import encode_groups, stratified_folds
 from nearwise.model.training import Prepared, as_rows, for_estimator
 from nearwise.pairwise.validation import check_rows
 from nearwise.types import Array, Data
@@ -69,7 +69,7 @@ class Model(Classifier):
         self._reset()
         check_reject(self.reject)
         X = X if is_images(X) else as_rows(check_table(self, X, reset=True))
-        groups = joined_groups(groups, find_duplicates(X).groups)
+        groups = joined_groups(encode_groups(groups, X.shape[0]), find_duplicates(X).groups)
         prepared = Prepared(X, y, groups, self.scaling, self.approximate)
         self.preprocessor_, self.estimator_ = prepared.preprocessor, prepared.fit(self.method)
         self.n_features_in_, self.layout_ = self.preprocessor_.n_features_in_, self._layout(X)
@@ -147,6 +147,8 @@ class Model(Classifier):
         import pandas as pd
 
         rows, top = self._rows(X), min(check_count("top", top), len(self.classes_))
+        if not hasattr(self.estimator_, "predict_proba"):
+            raise InputError(f"This {type(self.estimator_).__name__} gives no probabilities, so no confidence.")
         shares, numbers, columns = self.estimator_.predict_proba(rows), np.arange(rows.shape[0]), {}
         for place in range(1, top + 1):
             best, suffix = shares.argmax(axis=1), f"_{place}" * (place > 1)

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice
 from nearwise.model.methods import METHODS
@@ -34,4 +37,7 @@ def reduce_dataset(
     prepared.fit(method, estimator)
     if hasattr(estimator, "sample_indices_"):
         return take_rows(X, estimator.sample_indices_), estimator.prototype_labels_
-    return prepared.preprocessor.inverse_transform(estimator.prototypes_), estimator.prototype_labels_
+    rows, known = estimator.prototypes_, prepared.space.X
+    if not sparse.issparse(rows):  # a prototype may have moved to where no real row could be
+        rows = np.clip(rows, known.min(axis=0), known.max(axis=0))
+    return prepared.preprocessor.inverse_transform(rows), estimator.prototype_labels_

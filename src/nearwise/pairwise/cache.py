@@ -47,6 +47,7 @@ class KernelRows:
             self.dtype = np.float64
         if kernel.name != "precomputed" and (self.dtype == np.float64 or reach > 1e3):
             self.block = space.block(rows, np.float64)
+            self.diagonal = kernel.diagonal(space.frame, self.block)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -77,9 +78,9 @@ class KernelRows:
     def raw_intercepts(self, weights: sparse.csr_array, intercepts: Array) -> Array:
         """Intercepts for the kernel as users define it. A linear one is trained about the data's centre."""
         frame = self.space.frame
-        if self.kernel.name != "linear" or frame.origin is None:
+        if self.kernel.name != "linear":
             return intercepts
-        return intercepts - weights @ (self.block.values @ frame.origin / frame.unit)
+        return intercepts - weights @ frame.towards_origin(self.block) / frame.key_unit
 
 
 class KernelCache:

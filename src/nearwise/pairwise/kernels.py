@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +10,7 @@ from nearwise.errors import InputError
 from nearwise.pairwise.executor import spans
 from nearwise.pairwise.metrics import EUCLIDEAN, MANHATTAN, Metric
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.tiles import Block, Frame, affine
+from nearwise.pairwise.tiles import Block, Frame, affine, sparse_moments
 from nearwise.types import Array
 
 KERNELS = {
@@ -69,10 +68,8 @@ class Kernel:
 
 def _origin_terms(frame: Frame, block: Block) -> Array:
     """What each row adds to a product when the rows are moved back from the frame's origin."""
-    if frame.origin is None:
-        return np.zeros(len(block))
-    origin = frame.origin * frame.unit
-    return block.values @ origin + origin @ origin / 2
+    square = 0.0 if frame.origin is None else frame.origin @ frame.origin * frame.unit**2
+    return frame.towards_origin(block) + square / 2
 
 
 def kernel_metric(name: str) -> Metric:
@@ -105,14 +102,12 @@ def column_moments(space: Space) -> tuple[Array, Array]:
     def compute() -> tuple[Array, Array]:
         X, count = space.X, len(space)
         if sparse.issparse(X):
-            origin: Any = 0.0
-            sums, squares = (np.bincount(X.indices, X.data**power, X.shape[1]) for power in (1, 2))
-        else:
-            origin, sums, squares = np.array(X[0], np.float64), np.zeros(X.shape[1]), np.zeros(X.shape[1])
-            for cut in spans(count, 2**16 // X.shape[1] + 1):
-                moved = X[cut] - origin
-                sums += np.add.reduce(moved)
-                squares += np.einsum("ij,ij->j", moved, moved)
+            return sparse_moments(X)
+        origin, sums, squares = np.array(X[0], np.float64), np.zeros(X.shape[1]), np.zeros(X.shape[1])
+        for cut in spans(count, 2**16 // X.shape[1] + 1):
+            moved = X[cut] - origin
+            sums += np.add.reduce(moved)
+            squares += np.einsum("ij,ij->j", moved, moved)
         return origin + sums / count, np.maximum(squares / count - (sums / count) ** 2, 0)
 
     return space.remember("moments", compute)

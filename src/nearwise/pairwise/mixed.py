@@ -6,6 +6,7 @@ from scipy import sparse
 from nearwise.pairwise.metrics import MANHATTAN
 from nearwise.pairwise.neighbors import Graph, Rescaling, neighbors
 from nearwise.pairwise.space import Space
+from nearwise.pairwise.tiles import shifted
 from nearwise.types import Array, Matrix
 
 
@@ -20,8 +21,7 @@ class MixedDistance:
     def space(self, X: Matrix) -> Space:
         if not sparse.issparse(X):
             return Space((X - self.origin) * self.scale, MANHATTAN)
-        moved = sparse.csr_array(X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None]))
-        moved.sort_indices()
+        moved = shifted(X, self.origin)
         moved.data *= self.scale[moved.indices]
         return Space(moved, MANHATTAN)
 

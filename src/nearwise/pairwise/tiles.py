@@ -17,7 +17,6 @@ from nearwise.pairwise.settings import settings
 from nearwise.types import Array, Matrix
 
 TILE = 512  # rows in a block: a float32 tile then stays in a core's own cache
-_LARGEST = 1e15  # clipping only shortens distances, so bounds stay bounds, and squares fit float32
 
 
 @dataclass
@@ -52,39 +51,49 @@ class Frame:
     """The origin and unit in which rows keep the most digits, taken from a sample of the training rows."""
 
     def __init__(self, X: Matrix, metric: Metric) -> None:
-        self.metric = metric
-        self.origin = self.columns = None
-        if sparse.issparse(X):
-            sample = X.data
+        self.metric, self.sparse, self.width, self.columns = metric, sparse.issparse(X), X.shape[1], None
+        if self.sparse:
+            self.origin = None if metric.kind == "cosine" else sparse_origin(X)
+            extents = np.abs(shifted(X, self.origin).data[:: X.nnz // 256 + 1])
             if X.shape[1] > X.nnz:  # hashed features: most columns are empty, and cost nothing
                 self.columns = np.union1d(X.indices, [0])
         else:
             sample = np.array(X[:: X.shape[0] // 128 + 1], np.float64)
             if metric.kind == "cosine":
                 sample *= _inverse(np.sqrt(np.einsum("ij,ij->i", sample, sample)))[:, None]
-            self.origin = np.add.reduce(sample) / len(sample)
-            sample -= self.origin
-        reach = float(np.abs(sample).max(initial=0)) if metric.kind != "cosine" else 0.0
-        self.unit: float = 1.0 if reach == 0 or 1e-4 < reach < 1e4 else 2.0 ** -np.round(np.log2(reach))
-        self.key_unit, self.width = self.unit ** min(metric.p, 2), X.shape[1]
+            # The mean of the nearer half, so that a wild cell cannot pull the origin away from all other rows.
+            extents = _extents(sample, np.add.reduce(sample) / len(sample))
+            nearer = extents.argsort(kind="stable")[: len(sample) // 2 + 1]
+            self.origin = np.add.reduce(sample[nearer]) / len(nearer)
+            extents = _extents(sample, self.origin)
+        extents = np.sort(extents[extents > 0])
+        reach = float(extents[len(extents) // 2]) if len(extents) and metric.kind != "cosine" else 1.0
+        self.unit: float = 1.0 if 1e-4 < reach < 1e4 else 2.0 ** min(-round(np.log2(reach)), 500)
+        self.key_unit: float = self.unit ** min(metric.p, 2)
+
+    def towards_origin(self, block: Block) -> Array:
+        """Each row's product with the origin, in this frame's unit."""
+        if self.origin is None:
+            return np.zeros(len(block))
+        return block.values @ (self.unit * (self.origin if self.columns is None else self.origin[self.columns]))
 
     def block(self, X: Matrix, rows: Array, dtype: Any = np.float32) -> Block:
         """Move the given rows of `X` into this frame."""
         check_width(X, self.width)
         cosine, manhattan = self.metric.kind == "cosine", self.metric.p == 1
-        if self.origin is None:
-            return self._sparse_block(X[rows], dtype, cosine, manhattan)
+        if self.sparse:
+            return self._sparse_block(shifted(X[rows], self.origin), dtype, cosine, manhattan)
         values, norms, sizes = (
             np.empty((len(rows), X.shape[1]), dtype),
             np.empty(len(rows)),
             np.empty(len(rows)),
         )
-        _move(*readable(X, rows), self.origin, self.unit, cosine, manhattan, values, norms, sizes)
+        _move(*readable(X, rows), self.origin, self.unit, _largest(dtype), cosine, manhattan, values, norms, sizes)
         return Block(values, norms, sizes)
 
     def _sparse_block(self, X: Matrix, dtype: Any, cosine: bool, manhattan: bool) -> Block:
         owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-        data = X.data if cosine else np.clip(X.data * self.unit, -_LARGEST, _LARGEST)
+        data = X.data if cosine else np.clip(X.data * self.unit, -(most := _largest(dtype)), most)
         norms = np.bincount(owner, np.abs(data) if manhattan else data**2, X.shape[0]).astype(np.float64)
         if cosine:
             data, norms = data * _inverse(np.sqrt(norms))[owner], np.ones_like(norms)
@@ -98,7 +107,7 @@ class Frame:
         """The tile of products between two blocks."""
         if out is None:
             out = np.empty((len(a), len(b)), a.values.dtype)
-        if self.origin is None:
+        if self.sparse:
             _sparse_products(parts(a.values), parts(b.by_column), self.metric.p == 1, out)
         elif self.metric.p == 1:
             _summed_minima(a.values, b.by_column, out)
@@ -111,13 +120,48 @@ class Frame:
         return out
 
 
+def _largest(dtype: Any) -> float:
+    """Where values are clipped, so that squares fit. That only shortens distances, so bounds stay bounds."""
+    return 1e15 if dtype == np.float32 else 1e150
+
+
+def _extents(rows: Array, origin: Array) -> Array:
+    return np.maximum.reduce(np.abs(rows - origin), axis=1)
+
+
+def sparse_moments(X: Matrix) -> tuple[Array, Array]:
+    """Each column's mean and variance."""
+    count, width = X.shape
+    means = np.bincount(X.indices, X.data, width) / count
+    absent = count - np.bincount(X.indices, minlength=width)
+    return means, (np.bincount(X.indices, (X.data - means[X.indices]) ** 2, width) + absent * means**2) / count
+
+
+def sparse_origin(X: Matrix) -> Array | None:
+    """The means of the columns that lie far from 0, as a timestamp does. They are full, so centring adds nothing."""
+    if not X.nnz or np.bincount(X.indices).max() < 0.9 * X.shape[0]:
+        return None
+    means, variances = sparse_moments(X)
+    far = means**2 > 100 * variances
+    return means * far if far.any() else None
+
+
+def shifted(X: Matrix, origin: Array | None) -> Matrix:
+    """Sparse rows, less a mostly-0 origin."""
+    if origin is None:
+        return X
+    moved = sparse.csr_array(X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None]))
+    moved.sort_indices()
+    return moved
+
+
 def _inverse(values: Array) -> Array:
     return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
 
 
 @compiled_sum
 def _move(
-    X: Array, rows: Array, origin: Array, unit: float, cosine: bool, manhattan: bool,
+    X: Array, rows: Array, origin: Array, unit: float, most: float, cosine: bool, manhattan: bool,
     values: Array, norms: Array, sizes: Array,
 ) -> None:  # fmt: skip
     for t in range(len(rows)):
@@ -129,7 +173,7 @@ def _move(
             # A zero row gets a direction of its own, at right angles to all others.
             shrink, square, total = (1 / np.sqrt(total), 0.0, 0.0) if total > 0 else (0.0, 1.0, 0.0)
         for c in range(len(x)):
-            value = min(max((x[c] * shrink - origin[c]) * unit, -_LARGEST), _LARGEST)
+            value = min(max((x[c] * shrink - origin[c]) * unit, -most), most)
             moved[c] = value
             square += value * value
             total += value

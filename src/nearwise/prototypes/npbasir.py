@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise.errors import InputError
 from nearwise.estimator import check_choice, check_count, check_number, derived
 from nearwise.features.columns import check_table, fill_gaps, from_numbers, learn_categories, to_numbers
+from nearwise.features.copies import equal_rows
 from nearwise.hubness.occurrence import Occurrence, outliers
 from nearwise.labels import encode_labels, generator
 from nearwise.pairwise.executor import run, serial_blas
@@ -96,6 +98,8 @@ class NPBasirClassifier(PrototypeVote):
         check_count("n_neighbors", self.n_neighbors)
         radius = None
         if self.threshold != "auto":
+            if self.budget is not None:
+                raise InputError("A budget sets the threshold. Give one or the other.")
             radius = 1 - check_number("threshold", self.threshold, 'from 0 to 1, or "auto"', lambda v: 0 <= v <= 1)
         table = check_table(self, X.X if isinstance(X, Space) else X, reset=True)
         self.categories_ = learn_categories(table)
@@ -106,7 +110,7 @@ class NPBasirClassifier(PrototypeVote):
         self.feature_weights_ = self._weigh(numbers, labels, radius)
 
         rows, starters = self._eligible(numbers, labels)
-        builder = Builder(self, numbers[rows], labels[rows], starters)
+        builder = Builder(self, numbers[rows] if self.drop_bad_hubs else numbers, labels[rows], starters)
         if radius is not None:
             (made,) = builder.build(np.array([radius]))
         else:
@@ -215,12 +219,8 @@ class Builder:
         vectors = self.numbers[members.indices] if self.selecting else self._means(members)
         if sparse.issparse(vectors):
             vectors.sort_indices()
-        prints = (
-            vectors @ np.cos(np.arange(vectors.shape[1]) + 0.5)
-            if sparse.issparse(vectors)
-            else np.einsum("ij,j->i", vectors, np.cos(np.arange(vectors.shape[1]) + 0.5))
-        )
-        firsts = np.sort(np.unique(prints + 1j * labels, return_index=True)[1])  # no prototype twice
+        # No prototype is emitted twice.
+        firsts = np.sort(np.unique(equal_rows(vectors) * len(self.classes) + labels, return_index=True)[1])
         return Prototypes(float(radius), vectors[firsts], labels[firsts], members[firsts])
 
     def _labelled(self, cover: Cover) -> tuple[sparse.csr_array, Array]:

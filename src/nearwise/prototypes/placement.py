@@ -1,6 +1,7 @@
 """Where our prototypes go: class-wise centres that are then moved, or rows chosen one by one."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from nearwise.pairwise.executor import run, strips
 from nearwise.pairwise.expansion import Similarities
 from nearwise.pairwise.kernels import Kernel
 from nearwise.pairwise.linalg import gram, multiply
+from nearwise.pairwise.tiles import shifted, sparse_origin
 from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for
 from nearwise.types import Array, Matrix
 
@@ -33,9 +35,10 @@ def similarities(centres: Matrix, gamma: float, rows: Matrix) -> Array:
 
 def coordinates(X: Matrix) -> tuple[Array, Callable[[Array], Matrix]]:
     """The rows as dense points with no more columns than rows, and the way back for points in their span."""
+    origin: Any
     if sparse.issparse(X):
-        used = np.union1d(X.indices, [0])
-        X, origin, width = X[:, used], np.zeros(len(used)), X.shape[1]
+        used, origin, size = np.union1d(X.indices, [0]), sparse_origin(X), _FILL * X.nnz // X.shape[0] + 1
+        X, width = shifted(X, origin)[:, used], X.shape[1]
     else:
         X = X - (origin := X.mean(axis=0, dtype=np.float64))
     if X.shape[1] <= X.shape[0]:
@@ -50,13 +53,13 @@ def coordinates(X: Matrix) -> tuple[Array, Callable[[Array], Matrix]]:
             centres = solve_triangular(mix, centres.T, trans="T", lower=True, check_finite=False).T
         if not sparse.issparse(X):
             return origin + (centres if mix is None else multiply(centres, X))
-        size = _FILL * X.nnz // X.shape[0] + 1
         parts = run(
             lambda cut: _thinned(centres[cut] if mix is None else centres[cut] @ X, size),
             strips(len(centres), len(used), 32),
         )
         thin = sparse.vstack(parts, format="csr")
-        return sparse.csr_array((thin.data, used[thin.indices], thin.indptr), (len(centres), width))
+        thin = sparse.csr_array((thin.data, used[thin.indices], thin.indptr), (len(centres), width))
+        return shifted(thin, None if origin is None else -origin)
 
     return points, back
 

@@ -38,4 +38,7 @@ def fit_model(
         method = run_study([task], progress=progress).best_method
     elif method is None:  # such as one image of each person: nothing can be held out
         method = next(name for name in STRONG_DEFAULTS if name in task.methods)
-    return fitted_model(task, method, reject)
+    model = fitted_model(task, method, reject)
+    if isinstance(getattr(y, "name", None), str):  # so that `predict` finds the labels in a file
+        model.layout_["label"] = y.name
+    return model

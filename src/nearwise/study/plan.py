@@ -1,7 +1,7 @@
 """What a study will do with each data set: its splits, its methods, and what is worth a note."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,10 +10,10 @@ from scipy import sparse
 
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice, check_count
+from nearwise.features.copies import find_duplicates, joined_groups
 from nearwise.features.preprocessor import SCALINGS
 from nearwise.io.dataset import Dataset, listing
-from nearwise.labels import Split, draw_per_class, encode_labels, generator, stratified_folds
-from nearwise.model.copies import find_duplicates, joined_groups
+from nearwise.labels import Split, draw_per_class, encode_groups, encode_labels, generator, stratified_folds
 from nearwise.model.methods import METHODS, Shape, usual_methods
 from nearwise.model.training import as_rows
 from nearwise.pairwise.executor import spans
@@ -52,6 +52,8 @@ def named_methods(methods: Any) -> dict[str, Any] | None:
     for method in methods.values():
         if isinstance(method, str) or not hasattr(method, "fit"):
             check_choice("method", method, METHODS)
+        elif "precomputed" in (getattr(method, "metric", ""), getattr(method, "kernel", "")):
+            raise InputError("A study splits and scales rows of features, so a method cannot take precomputed input.")
     return {str(name): method for name, method in methods.items()}
 
 
@@ -75,8 +77,7 @@ class Task:
         self.layout = asdict(data.layout) if isinstance(data, Dataset) else None
         self.X, y, groups = unpack(name, data)
         self.classes, self.codes = encode_labels(y, self.X.shape[0])
-        if groups is not None and len(groups) != len(self.codes):
-            raise InputError(f"{name} has {len(self.codes)} rows, but {len(groups)} groups.")
+        groups = encode_groups(groups, len(self.codes))
         copies = find_duplicates(self.X)
         self.user_groups, self.groups = groups, joined_groups(groups, copies.groups)
         if copies.repeats:
@@ -87,10 +88,7 @@ class Task:
             )
             self.notes.append(f"Rows that repeat another exactly: {copies.repeats:,}; {fate}.")
         if len(few := self.classes[np.bincount(self.codes) <= 2]):
-            self.notes.append(
-                f"Classes with one or two rows can hardly be learnt, and a lone row is never tested: "
-                f"{listing(map(str, few))}."
-            )
+            self.notes.append(f"Classes with one or two rows can hardly be learnt or tested: {listing(map(str, few))}.")
         self.test_X, self.test_codes, self.labels = self.X, self.codes, self.classes.astype(str).tolist()
         self.splits, self.design = self._splits(groups is not None) if test is None else self._fixed(test)
         self.fixed = test is not None
@@ -109,11 +107,8 @@ class Task:
         self.test_X, y, _ = unpack(f"The test set of {self.name}", test)
         classes, codes = encode_labels(y, self.test_X.shape[0], least=1)
         numeric = classes.dtype.kind in "iufb" and self.classes.dtype.kind in "iufb"
-        names = (
-            (classes.astype(self.classes.dtype) if numeric and self.classes.dtype.kind == "f" else classes)
-            .astype(str)
-            .tolist()
-        )
+        known = dict(zip(self.classes.tolist(), self.labels, strict=True)) if numeric else {}  # 1.0 is the class 1
+        names = [known.get(label, str(label)) for label in classes.tolist()]
         if unseen := [label for label in names if label not in set(self.labels)]:
             self.notes.append(f"Test classes with no training rows count as errors: {listing(unseen)}.")
         self.labels += unseen
@@ -122,28 +117,26 @@ class Task:
         return [(np.arange(len(self.codes)), np.arange(len(codes)))], f"a fixed test set of {len(codes):,} rows"
 
     def _splits(self, grouped: bool) -> tuple[list[Split], str]:
-        protocol, rng = self.protocol, generator(self.protocol.seed)
-        if protocol.per_class:
-            splits = [
-                draw_per_class(self.codes, protocol.per_class, rng, self.groups) for _ in range(protocol.repeats or 10)
-            ]
-            design = f"{len(splits)} random splits with {protocol.per_class} training rows for each class"
-        else:
-            repeats = protocol.repeats or min(3, -(-_TEST_ROWS // len(self.codes)))
-            lone = np.flatnonzero(np.bincount(self.codes)[self.codes] == 1)
-            lone = (
-                lone if self.groups is None else np.flatnonzero(np.isin(self.groups, self.groups[lone]) * (not grouped))
-            )
-            folds = (
-                split
-                for _ in range(repeats)
-                for split in stratified_folds(self.codes, protocol.folds, rng, self.groups)
-            )
-            splits = [(np.union1d(train, lone), np.setdiff1d(test, lone)) for train, test in folds]
-            design = (
-                f"{repeats} x " * (repeats > 1) + f"{protocol.folds} stratified folds" + " of whole groups" * grouped
-            )
-        return [(train, test) for train, test in splits if len(test) and np.ptp(self.codes[train])], design
+        protocol, rng, codes = self.protocol, generator(self.protocol.seed), self.codes
+        if count := protocol.per_class:
+            splits = self._usable(draw_per_class(codes, count, rng, self.groups) for _ in range(protocol.repeats or 10))
+            return splits, f"{len(splits)} random splits with {count} training rows for each class"
+        # A class's only row, and its copies, always train. A user's groups are never overruled.
+        lone = np.flatnonzero((np.bincount(codes)[codes] == 1) & (not grouped))
+        if self.groups is not None:
+            lone = np.flatnonzero(np.isin(self.groups, self.groups[lone]))
+        repeats = protocol.repeats or min(3, -(-_TEST_ROWS // len(codes)))
+        splits = self._usable(
+            (np.union1d(train, lone), np.setdiff1d(test, lone))
+            for _ in range(repeats)
+            for train, test in stratified_folds(codes, protocol.folds, rng, self.groups)
+        )
+        repeated = repeats > 1 and len(splits) == repeats * protocol.folds
+        size = f"{repeats} x {protocol.folds}" if repeated else len(splits)
+        return splits, f"{size} stratified folds" + " of whole groups" * grouped
+
+    def _usable(self, splits: Iterable[Split]) -> list[Split]:
+        return [(train, test) for train, test in splits if len(test) and np.ptp(self.codes[train])]
 
     def fingerprint(self) -> str:
         """Changes with anything that could change a score."""

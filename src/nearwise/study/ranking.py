@@ -161,7 +161,7 @@ class Ranking:
         sizes = self.sizes.reindex([self.winner, *self.level]).dropna()
         if len(sizes) < 2:
             return ""
-        return f"Of {self.winner} and those level with it, {sizes.idxmin()} has the smallest model."
+        return f"Of the winner and those level with it, {sizes.idxmin()} has the smallest model."
 
 
 def rank(

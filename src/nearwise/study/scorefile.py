@@ -1,52 +1,74 @@
 """Rank the methods in a file of scores."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from nearwise.errors import InputError
+from nearwise.io.dataset import listing
 from nearwise.io.read import read_cells
 from nearwise.study.ranking import Ranking, rank, rank_folds
+
+_NAMES_OF_ROWS = ("dataset", "data", "id", "name", "column 1", "fold", "run", "seed", "year")
+_NOT_SCORES = ("dataset", "method", "fold")
 
 
 def rank_file(
     path: str | os.PathLike[str],
     *,
+    score: str | None = None,
     lower_is_better: bool = False,
     encoding: str | None = None,
     **options: Any,
 ) -> Ranking:
-    """`rank` for a table of data sets x methods, or one with the columns dataset, method and accuracy (or score).
+    """`rank` for a table of data sets x methods, or for one with the columns dataset, method and a score.
 
     Folds are averaged within each data set. The folds of a single data set get the corrected t-test instead.
     """
     table, sign = read_cells(path, encoding=encoding), -1 if lower_is_better else 1
-    named = table.rename(columns=str.lower)
-    if not {"dataset", "method"} <= set(named.columns):
-        if table.dtypes.iloc[0].kind != "f" or named.columns[0] in (
-            "dataset",
-            "data",
-            "id",
-            "name",
-            "column 1",
-        ):
-            table = table.set_index(table.columns[0])
-        return rank(sign * _numbers(table, path), **options)
-    column = next((name for name in ("accuracy", "score") if name in named.columns), named.columns[-1])
-    named[column] = sign * _numbers(named[[column]], path)[column]
-    if len(empty := named[named[column].isna()]):
-        raise InputError(f"The score of {empty['method'].iloc[0]!r} on {empty['dataset'].iloc[0]!r} is empty.")
-    sizes = named.groupby("method")["model_bytes"].mean() if "model_bytes" in named else None
-    if named["dataset"].nunique() > 1 or "fold" not in named:
-        return rank(named.pivot_table(column, "dataset", "method", sort=False), sizes=sizes, **options)
-    if options.get("control") or options.get("test", "holm") != "holm":
-        raise InputError("The folds of one data set take only the corrected t-test, over all pairs.")
-    folds = named.pivot_table(column, "fold", "method", sort=False)
-    known = {"test_rows", "training_rows"} <= set(named.columns)
-    share = named["test_rows"].sum() / named["training_rows"].sum() if known else 1 / max(min(len(folds), 10) - 1, 1)
-    return rank_folds(folds, share, alpha=options.get("alpha", 0.05), sizes=sizes)
-
-
-def _numbers(table: Any, path: Any) -> Any:
+    lines = table.rename(columns=str.lower)
+    if {"dataset", "method"} <= set(lines.columns):
+        table = _from_lines(lines, score.lower() if score else _score_column(lines, lower_is_better))
+        options["sizes"] = lines.groupby("method")["model_bytes"].mean() if "model_bytes" in lines else None
+    elif _names_rows(table):
+        table = table.set_index(table.columns[0])
     if text := [name for name, dtype in table.dtypes.items() if dtype.kind != "f"]:
         raise InputError(f"Cannot read {path}: the column {text[0]!r} should hold scores, but holds text.")
-    return table
+    if str(table.index.name).lower() != "fold":
+        ranking = rank(sign * table, **options)
+        return replace(ranking, mean_scores=sign * ranking.mean_scores)
+    if options.pop("control", None) or options.pop("test", "holm") != "holm":
+        raise InputError("The folds of one data set take only the corrected t-test, over all pairs.")
+    known = {"test_rows", "training_rows"} <= set(lines.columns)
+    share = lines["test_rows"].sum() / lines["training_rows"].sum() if known else 1 / max(min(len(table), 10) - 1, 1)
+    ranking = rank_folds(sign * table, share, **options)
+    return replace(ranking, mean_scores=ranking.mean_scores.rename("mean score" + ", negated" * lower_is_better))
+
+
+def _names_rows(table: pd.DataFrame) -> bool:
+    """Whether the first column is no method: it is text, is named so, or counts where the others measure."""
+    first, rest = table.iloc[:, 0], table.iloc[:, 1:].select_dtypes("number")
+    if first.dtype.kind != "f" or table.columns[0].lower() in _NAMES_OF_ROWS:
+        return True
+    counts = (first.diff()[1:] == 1).all() or ((rest % 1 > 0).any().all() and first.max() > 2 * rest.max(axis=None))
+    return bool((first % 1 == 0).all() and first.is_unique and counts)
+
+
+def _score_column(lines: pd.DataFrame, lower_is_better: bool) -> str:
+    found = [name for name in lines.select_dtypes("number").columns if name not in _NOT_SCORES]
+    if "accuracy" in found and not lower_is_better:
+        return "accuracy"
+    if len(found) != 1:
+        raise InputError(f"Choose the column to rank by with --score. Those with numbers: {listing(found) or 'none'}.")
+    return found[0]
+
+
+def _from_lines(lines: pd.DataFrame, column: str) -> pd.DataFrame:
+    if column not in lines.select_dtypes("number"):
+        raise InputError(f"There is no column of numbers named {column!r}.")
+    if len(empty := lines[lines[column].isna()]):
+        raise InputError(f"The score of {empty['method'].iloc[0]!r} on {empty['dataset'].iloc[0]!r} is empty.")
+    by_fold = lines["dataset"].nunique() == 1 and "fold" in lines
+    return lines.pivot_table(column, "fold" if by_fold else "dataset", "method", sort=False)
