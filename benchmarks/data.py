@@ -66,11 +66,9 @@ def split(name):
         classes, rows, features = map(int, name.removeprefix("generated-").split("x"))
         return blobs(classes, rows, features)
     X, y = load(name)
-    X, y, path = (
-        X.astype(np.float64 if hasattr(X, "nnz") else np.float32),
-        np.unique(y, return_inverse=True)[1],
-        find(name),
-    )
+    X = X.astype(np.float64 if hasattr(X, "nnz") else np.float32)
+    y = np.unique(y, return_inverse=True)[1]
+    path = find(name)
     stored = np.load(path) if path.suffix == ".npz" else {}
     train = np.arange(len(y)) < stored["n_train"] if "n_train" in stored else np.arange(len(y)) % 5 > 0
     return X[train], y[train], X[~train], y[~train]

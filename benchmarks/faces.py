@@ -44,7 +44,8 @@ def unknown():
     table.add("clinc150", *measure(*data.split("clinc150")[:3], np.load(data.find("clinc150"))["X_unknown"]))
     (X, y), rng, runs = _faces("orl"), np.random.default_rng(1), []
     for _ in range(10):
-        out, (train, test) = np.isin(y, rng.permutation(40)[:10]), draw_per_class(y, 5, rng)
+        out = np.isin(y, rng.permutation(40)[:10])
+        (train, test) = draw_per_class(y, 5, rng)
         train, test = train[~out[train]], test[~out[test]]
         runs.append(measure(X[train], y[train], X[test], X[out]))
     table.add("orl, 10 people left out, 10 splits", *np.mean(runs, axis=0))
@@ -54,7 +55,8 @@ def face_experiment():
     """Five splits of the design x decoder x grid experiment on ORL; SVC is timed on every 25th machine."""
     X, y = _faces("orl")
     seconds = ours(lambda: face_paper.paper_protocol(X, y, runs=1))[0]
-    rows, (train, test) = Eigenfaces().fit_transform(X), draw_per_class(y, 5, np.random.default_rng(0))
+    rows = Eigenfaces().fit_transform(X)
+    (train, test) = draw_per_class(y, 5, np.random.default_rng(0))
     columns = np.hstack([code_matrix(design, 40) for design in face_paper.DESIGNS]).T
 
     def loop():

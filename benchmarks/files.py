@@ -14,7 +14,8 @@ from nearwise import read_dataset
 
 def csv():
     """A CSV file of 200 MB, against plain pandas.read_csv; seconds."""
-    rng, table = np.random.default_rng(0), Table("columns", "read_dataset", "pandas", "times as long")
+    rng = np.random.default_rng(0)
+    table = Table("columns", "read_dataset", "pandas", "times as long")
     for width, ids in ((100, False), (1000, False), (6, False), (6, True)):
         frame = pd.DataFrame(rng.normal(size=(2_000_000 // width, width)).round(5)).add_prefix("x")
         frame["label"] = rng.choice(list("abcdefgh"), len(frame))

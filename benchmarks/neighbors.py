@@ -77,10 +77,8 @@ def prototypes_speed():
     for name in data.names(["clinc150"]):
         X, y, queries, _ = data.split(name)
         fit, model = ours(lambda: HubPrototypeClassifier().fit(X, y))
-        predict, svc = (
-            ours(lambda: model.predict(queries))[0],
-            apart(lambda: clock(lambda: SVC().fit(X, y))[0]),
-        )
+        predict = ours(lambda: model.predict(queries))[0]
+        svc = apart(lambda: clock(lambda: SVC().fit(X, y))[0])
         knn = apart(lambda: clock(partial(KNeighborsClassifier().fit(X, y).predict, queries))[0])
         table.add(name, fit, svc, svc / fit, predict, knn, knn / predict)
     print()

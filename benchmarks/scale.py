@@ -49,10 +49,8 @@ def many_classes():
 def _curved(count, path):
     """Rows of 128 features near a curved surface of 20 dimensions, as a memory map."""
     rng = np.random.default_rng(0)
-    lift, X = (
-        rng.standard_normal((20, 128), np.float32) / 6,
-        np.lib.format.open_memmap(path, "w+", np.float32, (count, 128)),
-    )
+    lift = rng.standard_normal((20, 128), np.float32) / 6
+    X = np.lib.format.open_memmap(path, "w+", np.float32, (count, 128))
     for part in np.split(X, count // 10_000):
         part[:] = np.tanh(rng.standard_normal((len(part), 20), np.float32) @ lift)
         part += 0.02 * rng.standard_normal(part.shape, np.float32)

@@ -32,14 +32,13 @@ def tuned_svc(X, y):
 
 def tuned_svc_accuracy(X, y, splits):
     """What `tuned_svc` scores, with libsvm reading precomputed kernels to save time."""
-    squares, found = euclidean_distances(X.astype(np.float64), squared=True), []
+    squares = euclidean_distances(X.astype(np.float64), squared=True)
+    found = []
     for train, test in splits:
         searches = []
         for gamma in _gammas(X[train]):
-            kernel, inner = (
-                np.exp(-gamma * squares[:, train]),
-                StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0),
-            )
+            kernel = np.exp(-gamma * squares[:, train])
+            inner = StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0)
             search = GridSearchCV(SVC(kernel="precomputed"), {"C": CS}, cv=inner).fit(kernel[train], y[train])
             searches.append(
                 (search.best_score_, -search.best_params_["C"], -gamma, search.score(kernel[test], y[test]))
@@ -62,7 +61,9 @@ def compare():
                 lambda: command("compare", path, "--out", out, "--overwrite")
             )[0]
         rows = read_dataset(path)
-        X, y, splits = np.asarray(rows.X, np.float64), rows.y, Task(name, rows, None, None, Protocol()).splits
+        X = np.asarray(rows.X, np.float64)
+        y = rows.y
+        splits = Task(name, rows, None, None, Protocol()).splits
         timed = splits if len(y) < 5000 else splits[:1]
 
         def script():
@@ -80,7 +81,8 @@ def compare():
 
 def choice():
     """Accuracy of what `fit_model` picks against the script's tuned SVC, on five outer folds."""
-    table, means = Table("set", "fit_model", "tuned SVC", "gap", "picked"), []
+    table = Table("set", "fit_model", "tuned SVC", "gap", "picked")
+    means = []
     for name in data.names(data.SUITE):
         X, y = data.suite_set(name)
         splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))

@@ -23,7 +23,8 @@ def peer_svc(package, **options):
 
 
 def fit_and_predict(timer, model, X, y, queries, truth):
-    fit, predict = timer(lambda: model.fit(X, y)), timer(lambda: model.predict(queries))
+    fit = timer(lambda: model.fit(X, y))
+    predict = timer(lambda: model.predict(queries))
     return fit[0], predict[0], np.mean(predict[1] == truth)
 
 
@@ -80,7 +81,8 @@ def grid():
     table = Table("set", "search", "peer", "", "ratio", "best score", "peer")
     for name in data.names(SETS):
         X, y = data.sample(*data.split(name)[:2], 4000)
-        Cs, gammas = [0.1, 1, 10, 100], list(np.array([0.25, 1, 4, 16]) / (X.shape[1] * X.var()))
+        Cs = [0.1, 1, 10, 100]
+        gammas = list(np.array([0.25, 1, 4, 16]) / (X.shape[1] * X.var()))
         seconds, model = ours(lambda: OutputCodeSVCCV(Cs=Cs, gammas=gammas, code="all_pairs").fit(X, y))
 
         def peer(package):
@@ -109,7 +111,8 @@ def large():
 
 def small():
     """Iris, against scikit-learn; microseconds."""
-    (X, y), table = load_iris(return_X_y=True), Table("estimator", "fit", "predict one row")
+    (X, y) = load_iris(return_X_y=True)
+    table = Table("estimator", "fit", "predict one row")
     for model in (OutputCodeSVC(), OutputCodeSVC(code="all_pairs"), SVC()):
         works = (
             lambda: [model.fit(X, y) for _ in range(100)],

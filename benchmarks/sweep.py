@@ -122,7 +122,8 @@ PAIRS = {
 
 
 def _ratio(work, peer):
-    seconds, other = ours(work)[0], apart(lambda: clock(peer, 0.5)[0], PATIENCE)
+    seconds = ours(work)[0]
+    other = apart(lambda: clock(peer, 0.5)[0], PATIENCE)
     return other / seconds if other else f"> {PATIENCE / seconds:.2g}"
 
 
@@ -136,7 +137,8 @@ def sweep():
 
 def sweep_rest():
     """What takes no feature matrix, and whole commands against scripts; the peer's time over ours."""
-    rng, table = np.random.default_rng(1), Table("nearwise / peer", "tiny", "usual", "10 x usual")
+    rng = np.random.default_rng(1)
+    table = Table("nearwise / peer", "tiny", "usual", "10 x usual")
     faces = [rng.random((count, 64, 64), np.float32) for count in (60, 400, 4000)]
     table.add(
         "Eigenfaces / PCA",

@@ -71,6 +71,19 @@ def row_weights(sample_weight: Data, class_weight: Any, classes: Array, codes: A
     return weights
 
 
+def rows_by_class(codes: Array, count: int = 0) -> list[Array]:
+    """The rows that have each code, in order, for at least `count` codes."""
+    sizes = np.bincount(codes, minlength=count)
+    narrow = codes.astype(np.min_scalar_type(len(sizes)))  # sorts in linear time
+    return np.split(np.argsort(narrow, kind="stable"), np.cumsum(sizes)[:-1])
+
+
+def first_of_each_class(codes: Array, order: Array) -> tuple[Array, Array]:
+    """The first row of each class in an order of rows, and the others, still in that order."""
+    places = np.unique(codes[order], return_index=True)[1]
+    return order[places], np.delete(order, places)
+
+
 def class_means(X: Matrix, codes: Array, n_classes: int) -> Matrix:
     counts = np.bincount(codes, minlength=n_classes)
     shares = sparse.csc_array((1 / counts[codes], codes, np.arange(len(codes) + 1)), (n_classes, len(codes)))
@@ -115,7 +128,9 @@ def draw_per_class(codes: Array, count: int, rng: np.random.Generator, groups: A
 def _fold_of_groups(codes: Array, group: Array, count: int, rng: np.random.Generator) -> Array:
     """The largest groups first, each to the fold that has least of its classes."""
     table = sparse.csr_array((np.ones(len(codes)), (group, codes)))
-    held, totals, sizes = np.zeros((table.shape[1], count)), np.zeros(count), np.bincount(group)
+    held = np.zeros((table.shape[1], count))
+    totals = np.zeros(count)
+    sizes = np.bincount(group)
     place = np.empty(len(sizes), int)
     for g in np.lexsort((rng.random(len(sizes)), -sizes)):
         own = slice(table.indptr[g], table.indptr[g + 1])

@@ -13,7 +13,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from cyclopts import CycloptsError
 
     from nearwise.cli import output
-    from nearwise.cli.commands import app
+    from nearwise.cli.app import app
 
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     output.invocation[:] = ["nearwise", *arguments]

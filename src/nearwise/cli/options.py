@@ -61,6 +61,9 @@ class Resources:
             yield
 
 
+READING, RESOURCES = Reading(), Resources()  # the defaults
+
+
 def check_target(path: Path, *sources: str | Path) -> None:
     """Refuse, before any work, a file that cannot be written or that is an input."""
     if path.is_dir() or not path.resolve().parent.is_dir():

@@ -55,7 +55,9 @@ class OutputCoded(ScoringClassifier):
     def _adopt(self, code: Code, decoding: str, codes: Array) -> None:
         check_choice("probability", self.probability, (False, True, "coupling"))
         check_count("beam", self.beam)
-        self._code, self.code_, self.decoding_ = code, code.matrix, choose_decoder(decoding, code)
+        self._code = code
+        self.code_ = code.matrix
+        self.decoding_ = choose_decoder(decoding, code)
         self.class_count_ = np.bincount(codes)
         self.templates_ = self.sigmoids_ = None
         self.sharpness_ = 0.5
@@ -76,7 +78,8 @@ class OutputCoded(ScoringClassifier):
                 parts.append((self._decode(self._code, self.decoding_, outputs, templates).T, truth))
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         if parts and self.probability == "coupling":
-            self.sigmoids_, self.sharpness_ = fit_sigmoids(self.code_.shape[1], *columns), 1.0
+            self.sigmoids_ = fit_sigmoids(self.code_.shape[1], *columns)
+            self.sharpness_ = 1.0
         elif parts:
             self.sharpness_ = fit_sharpness(*columns)[0]
 

@@ -88,7 +88,8 @@ def describe_code(code: Data, n_classes: int | None = None, **options: Any) -> C
     >>> described.machines, described.minimum_distance, described.largest_ipc
     (78, 2.0, 20)
     """
-    margins, code = getattr(code, "margins_", None), getattr(code, "code_", code)
+    margins = getattr(code, "margins_", None)
+    code = getattr(code, "code_", code)
     if n_classes is None and not isinstance(code, str):
         n_classes = len(code)
     matrix = code_matrix(code, n_classes, **options)  # type: ignore[arg-type]

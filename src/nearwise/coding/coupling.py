@@ -22,19 +22,25 @@ def fit_sigmoids(count: int, machine: Array, output: Array, positive: Array) -> 
         z = slope[machine] * output + offset[machine]
         return total(np.logaddexp(0, z) - target * z)
 
-    slope, offset, pace = np.full(count, 1e-3), np.log((ups + 1) / (downs + 1)), np.ones(count)
+    slope = np.full(count, 1e-3)
+    offset = np.log((ups + 1) / (downs + 1))
+    pace = np.ones(count)
     best = loss(slope, offset)
     for _ in range(50):  # Newton's method for all machines at once; a step that does not help is halved
         p = expit(slope[machine] * output + offset[machine])
         weight, miss = p * (1 - p), p - target
-        aa, ab, bb = total(weight * output**2) + 1e-9, total(weight * output), total(weight) + 1e-9
+        aa = total(weight * output**2) + 1e-9
+        ab = total(weight * output)
+        bb = total(weight) + 1e-9
         ga, gb = total(miss * output), total(miss)
         new_slope = np.maximum(slope - pace * (bb * ga - ab * gb) / (aa * bb - ab**2), 1e-3)
         new_offset = offset - (pace * gb + ab * (new_slope - slope)) / bb
         if max(np.abs(new_slope - slope).max(), np.abs(new_offset - offset).max()) < 1e-4:
             break
         better = (new := loss(new_slope, new_offset)) <= best
-        slope[better], offset[better], best[better] = new_slope[better], new_offset[better], new[better]
+        slope[better] = new_slope[better]
+        offset[better] = new_offset[better]
+        best[better] = new[better]
         pace = np.where(better, 1.0, pace / 2)
     return np.stack([slope, offset], axis=1)
 
@@ -50,7 +56,8 @@ def couple(code: Code, chances: Array, class_counts: Array) -> Array:
 def hastie_tibshirani(code: Code, chances: Array, machine_rows: Array) -> Array:
     """Iterative scaling (Hastie and Tibshirani 1998), for any code as in Zadrozny (2001)."""
     (positive, negative), rows = code.sides, machine_rows[:, None]
-    ups, downs = np.maximum(code.matrix.T, 0.0), np.maximum(-code.matrix.T, 0.0)
+    ups = np.maximum(code.matrix.T, 0.0)
+    downs = np.maximum(-code.matrix.T, 0.0)
 
     def credit(shares: Array) -> Array:
         return positive @ (rows * shares) + negative @ (rows * (1 - shares))
@@ -70,9 +77,12 @@ def hastie_tibshirani(code: Code, chances: Array, machine_rows: Array) -> Array:
 
 def wu_lin_weng(code: Code, chances: Array) -> Array:
     """The second method of Wu, Lin and Weng (2004): one linear solve for each query."""
-    classes, first, second = len(code.matrix), code.matrix.argmax(axis=0), code.matrix.argmin(axis=0)
+    classes = len(code.matrix)
+    first = code.matrix.argmax(axis=0)
+    second = code.matrix.argmin(axis=0)
     beats = np.zeros((chances.shape[1], classes, classes))
-    beats[:, first, second], beats[:, second, first] = chances.T, 1 - chances.T
+    beats[:, first, second] = chances.T
+    beats[:, second, first] = 1 - chances.T
     Q = -beats * beats.transpose(0, 2, 1)
     Q[:, np.arange(classes), np.arange(classes)] = (beats**2).sum(axis=1)
     # Adding 1 to every entry leaves the minimum on Σp = 1 where it is, and makes Q invertible.

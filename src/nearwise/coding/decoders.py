@@ -55,10 +55,8 @@ def walk(code: Code, ask: Ask, count: int, beam: int) -> Array:
     nodes, scores = np.zeros((count, 1), int), np.zeros((count, 1))
     while (inner := (nodes >= 0) & np.isfinite(scores)).any():
         outputs = _PATH_SLOPE * ask(nodes[inner], np.nonzero(inner)[0])
-        after, totals = (
-            np.stack([nodes, nodes], axis=2),
-            np.stack([scores, np.full_like(scores, -np.inf)], axis=2),
-        )
+        after = np.stack([nodes, nodes], axis=2)
+        totals = np.stack([scores, np.full_like(scores, -np.inf)], axis=2)
         after[inner] = code.children[nodes[inner]]
         totals[inner] = scores[inner, None] - np.logaddexp(0, np.outer(outputs, [-1, 1]))
         best = np.argsort(-totals.reshape(count, -1), axis=1, kind="stable")[:, :beam]

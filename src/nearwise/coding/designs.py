@@ -224,7 +224,8 @@ def first_signs(columns: Array) -> Array:
 def distinct_columns(columns: Array) -> tuple[Array, Array]:
     """Of machines x classes signs: the first of each set of repeated or mirrored machines, and each one's set."""
     upright = np.ascontiguousarray(columns * first_signs(columns)[:, None])
-    words, seen = upright.view(f"V{upright.shape[1]}").ravel().tolist(), dict[bytes, int]()
+    words = upright.view(f"V{upright.shape[1]}").ravel().tolist()
+    seen = dict[bytes, int]()
     same_as = np.array([seen.setdefault(word, place) for place, word in enumerate(words)])
     firsts = np.flatnonzero(same_as == np.arange(len(words)))
     return firsts, np.searchsorted(firsts, same_as)

@@ -10,7 +10,7 @@ from nearwise.coding.decoders import among_all
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.coding.training import TrainingSet, keep_support
 from nearwise.estimator import check_count, check_number, derived
-from nearwise.labels import generator
+from nearwise.labels import first_of_each_class, generator, rows_by_class
 from nearwise.pairwise.cache import KernelRows, StackedCache
 from nearwise.pairwise.executor import run, serial_blas, spans, strips
 from nearwise.pairwise.expansion import Expansion
@@ -58,21 +58,22 @@ class ShortlistSVC(ScoringClassifier):
         tol: float = 1e-3,
         class_weight: Any = None,
     ) -> None:
-        self.shortlist, self.C, self.gamma, self.tol, self.class_weight = (
-            shortlist,
-            C,
-            gamma,
-            tol,
-            class_weight,
-        )
+        self.shortlist = shortlist
+        self.C = C
+        self.gamma = gamma
+        self.tol = tol
+        self.class_weight = class_weight
 
     @serial_blas()
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Train each class's machine."""
         self._reset()
-        check_count("shortlist", self.shortlist), check_number("C", self.C), check_number("tol", self.tol)
+        check_count("shortlist", self.shortlist)
+        check_number("C", self.C)
+        check_number("tol", self.tol)
         data = TrainingSet(check_rows(X, estimator=self), y, sample_weight, self.class_weight)
-        self.gamma_, self.centroids_ = resolve_gamma(self.gamma, data.space), data.centroids()
+        self.gamma_ = resolve_gamma(self.gamma, data.space)
+        self.centroids_ = data.centroids()
         self.whitening_ = _whitening(data, self.centroids_)
 
         # Held-out rows must not have pulled their own centroid towards them.
@@ -86,32 +87,23 @@ class ShortlistSVC(ScoringClassifier):
         keep_support(self, data, solution.weights)
         self.intercept_ = solution.intercepts
 
-        rows, tried = np.concatenate(members), np.flatnonzero(held_out)
-        pairs = np.repeat(np.arange(len(members)), [len(each) for each in members]), rows
-        outputs = sparse.csr_array(
-            (np.concatenate([part[1] for part in parts]), tuple(p[held_out[rows]] for p in pairs)),
-            (len(members), len(held_out)),
-        )
-        listed, truth = np.nonzero(lists[tried] == data.codes[tried, None])
-        self.pull_, self.sharpness_ = 0.0, 1.0
-        if len(listed) and lists.shape[1] > 1:
-            tried = tried[listed]
-            scores = outputs[lists[tried].ravel(), tried.repeat(lists.shape[1])].reshape(len(tried), -1)
-            fits = {
-                pull: fit_sharpness(scores + pull * nearness[tried], truth) for pull in _PULLS[: 3 + len(tried) // 10]
-            }
-            self.pull_, (self.sharpness_, _) = min(fits.items(), key=lambda fit: fit[1][1])
+        by_machine = [rows[held_out[rows]] for rows in members]
+        pairs = np.arange(len(members)).repeat([len(rows) for rows in by_machine]), np.concatenate(by_machine)
+        outputs = sparse.csr_array((np.concatenate([part[1] for part in parts]), pairs), (len(members), len(held_out)))
+        self.pull_, self.sharpness_ = _calibration(outputs, lists, nearness, np.where(held_out, data.codes, -1))
         self.classes_ = data.classes
         return self
 
     def _solve(
         self, data: TrainingSet, source: KernelRows, members: list[Array], batch: slice, held_out: Array
     ) -> tuple[Solution, Array]:
-        own, sizes = np.diff(data.edges)[batch], np.array([len(rows) for rows in members])
+        own = np.diff(data.edges)[batch]
+        sizes = np.array([len(rows) for rows in members])
         edges = np.concatenate([[0], np.cumsum(np.column_stack([own, sizes - own]))])
         filled = np.diff(edges) > 0  # a class that nobody else shortlists has no other side
         signs = np.kron(np.eye(len(own), dtype=np.int8), np.array([1, -1], np.int8))[:, filled]
-        labels, rows = Labels(np.unique(edges), signs), np.concatenate(members)
+        labels = Labels(np.unique(edges), signs)
+        rows = np.concatenate(members)
         if len(own) > 1:
             cache: Any = StackedCache(source, members)
         else:
@@ -144,7 +136,8 @@ class ShortlistSVC(ScoringClassifier):
     def _shortlists(self, queries: Matrix, centroids: Space) -> tuple[Array, Array]:
         """Each query's classes, in their own order, and its nearness to each."""
         distances, lists = neighbors(centroids, min(self.shortlist, len(centroids)), Space(self._whitened(queries)))
-        nearness, order = self.gamma_ * (distances[:, :1] ** 2 - distances**2), np.argsort(lists, axis=1)
+        nearness = self.gamma_ * (distances[:, :1] ** 2 - distances**2)
+        order = np.argsort(lists, axis=1)
         return np.take_along_axis(lists, order, axis=1), np.take_along_axis(nearness, order, axis=1)
 
     def _by_batch(self, function: Callable[[Matrix, Array, Array], Array], X: Data) -> Array:
@@ -184,21 +177,30 @@ def _whitening(data: TrainingSet, centroids: Matrix) -> Array | None:
     return axes * np.sqrt(variances.sum() / (variances / evened).sum() / evened)
 
 
+def _calibration(outputs: sparse.csr_array, lists: Array, nearness: Array, truth: Array) -> tuple[float, float]:
+    """The pull and sharpness with the least log loss on the rows whose `truth` is on their list."""
+    rows, places = np.nonzero(lists == truth[:, None])
+    if not len(rows) or lists.shape[1] < 2:
+        return 0.0, 1.0
+    scores = outputs[lists[rows].ravel(), rows.repeat(lists.shape[1])].reshape(len(rows), -1)
+    pulls = _PULLS[: 3 + len(rows) // 10]  # a few rows cannot justify a strong pull
+    fits = {pull: fit_sharpness(scores + pull * nearness[rows], places) for pull in pulls}
+    pull = min(fits, key=lambda pull: fits[pull][1])
+    return pull, fits[pull][0]
+
+
 def _held_out(data: TrainingSet) -> Array:
     """A mask of at most a tenth of the rows, which leaves each class one."""
-    order = generator(None).permutation(len(data.rows))
-    spare = np.delete(order, np.unique(data.codes[order], return_index=True)[1])
-    return np.isin(np.arange(len(order)), spare[::-1][: min(_HELD_OUT, len(order) // 10)])
+    spare = first_of_each_class(data.codes, generator(None).permutation(len(data.rows)))[1]
+    return np.isin(np.arange(len(data.rows)), spare[::-1][: min(_HELD_OUT, len(data.rows) // 10)])
 
 
 def _members(lists: Array, codes: Array) -> list[Array]:
     """Each machine's rows: those of its class, then those that shortlist it."""
     rows, places = np.nonzero(lists != codes[:, None])
     machines = np.concatenate([codes, lists[rows, places]])
-    rows = np.concatenate([np.arange(len(lists)), rows])[
-        np.argsort(machines.astype(np.min_scalar_type(codes[-1])), kind="stable")
-    ]
-    return np.split(rows, np.cumsum(np.bincount(machines))[:-1])
+    rows = np.concatenate([np.arange(len(lists)), rows])
+    return [rows[entries] for entries in rows_by_class(machines)]
 
 
 def _batches(members: list[Array]) -> list[slice]:

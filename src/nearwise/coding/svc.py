@@ -163,20 +163,24 @@ class OutputCodeSVC(CodedSVM):
         beam: int = 1,
         random_state: Any = None,
     ) -> None:
-        self.code, self.decoding, self.code_options, self.beam = code, decoding, code_options, beam
-        self.C, self.kernel, self.gamma, self.degree, self.coef0, self.tol = (
-            C,
-            kernel,
-            gamma,
-            degree,
-            coef0,
-            tol,
-        )
-        self.class_weight, self.probability, self.random_state = class_weight, probability, random_state
+        self.code = code
+        self.decoding = decoding
+        self.code_options = code_options
+        self.beam = beam
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.class_weight = class_weight
+        self.probability = probability
+        self.random_state = random_state
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Train the machines. Rows of one of `groups` stay in one fold when probabilities are fitted."""
-        data, C = self._training_set(X, y, sample_weight, self.kernel), check_number("C", self.C)
+        data = self._training_set(X, y, sample_weight, self.kernel)
+        C = check_number("C", self.C)
         code = self._design(data.own_rows(self.code), len(data.classes), data.centroids)
         self._adopt(code, self.decoding, data.codes)
         gamma = resolve_gamma(self.gamma, data.space) if self.kernel not in WITHOUT_GAMMA else 1.0

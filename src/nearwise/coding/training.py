@@ -35,7 +35,8 @@ class TrainingSet:
         self.classes, counts = classes[self.present], counts[self.present]
         if len(self.classes) < 2:
             raise InputError("Only one class has rows with a weight above zero. At least two are needed.")
-        self.codes, self.weights = np.repeat(np.arange(len(counts)), counts), weights[self.rows]
+        self.codes = np.repeat(np.arange(len(counts)), counts)
+        self.weights = weights[self.rows]
         self.edges = np.concatenate([[0], np.cumsum(counts)])
 
     def centroids(self, among: Array | slice = slice(None)) -> Matrix:
@@ -90,7 +91,8 @@ class Trainer:
         weights = [Weights(solution.weights) for solution in solutions]
 
         def visit(cut: slice) -> list[Result]:
-            values, truth = self.cache.columns(rows[cut]), self.data.codes[rows[cut]]
+            values = self.cache.columns(rows[cut])
+            truth = self.data.codes[rows[cut]]
             return [use(i, weights[i] @ values + s.intercepts[:, None], truth) for i, s in enumerate(solutions)]
 
         parts = run(visit, strips(len(rows), max(weights[0].shape), 64))

@@ -86,23 +86,34 @@ class OutputCodeSVCCV(CodedSVM):
         beam: int = 1,
         random_state: Any = None,
     ) -> None:
-        self.Cs, self.gammas, self.widths, self.cv, self.scoring = Cs, gammas, widths, cv, scoring
-        self.code, self.decoding, self.code_options, self.beam = code, decoding, code_options, beam
-        self.kernel, self.degree, self.coef0, self.tol = kernel, degree, coef0, tol
-        self.class_weight, self.probability, self.random_state = class_weight, probability, random_state
+        self.Cs = Cs
+        self.gammas = gammas
+        self.widths = widths
+        self.cv = cv
+        self.scoring = scoring
+        self.code = code
+        self.decoding = decoding
+        self.code_options = code_options
+        self.beam = beam
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.class_weight = class_weight
+        self.probability = probability
+        self.random_state = random_state
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Try the grid, then train on all rows. Rows of one of `groups` stay in one fold."""
         data = self._training_set(X, y, sample_weight, _listed("kernel", self.kernel)[0])
         trials, splits = self._search(data, groups)
         # With one row in each class no fold can tell anything. All then tie, and only a large C fits the rows.
-        by_C, by_loss = sorted(trials, key=lambda t: -t.params["C"]), self.scoring == "log_loss"
+        by_C = sorted(trials, key=lambda t: -t.params["C"])
+        by_loss = self.scoring == "log_loss"
         best = min(by_C, key=lambda t: (0 if by_loss else -round(np.mean(t.accuracies), 12), t.log_loss))
-        self.best_params_, self.best_score_, self.C_ = (
-            best.params,
-            float(np.mean(best.accuracies)),
-            best.params["C"],
-        )
+        self.best_params_ = best.params
+        self.best_score_ = float(np.mean(best.accuracies))
+        self.C_ = best.params["C"]
         self.cv_results_: dict[str, Any] = {
             **{f"param_{name}": [trial.params[name] for trial in trials] for name in best.params},
             "mean_test_score": [float(np.mean(trial.accuracies)) for trial in trials],

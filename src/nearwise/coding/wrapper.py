@@ -41,14 +41,20 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
         beam: int = 1,
         random_state: Any = None,
     ) -> None:
-        self.estimator, self.code, self.decoding, self.probability = estimator, code, decoding, probability
-        self.code_options, self.beam, self.random_state = code_options, beam, random_state
+        self.estimator = estimator
+        self.code = code
+        self.decoding = decoding
+        self.probability = probability
+        self.code_options = code_options
+        self.beam = beam
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             learner = get_tags(self.estimator).input_tags
-            tags.input_tags.sparse, tags.input_tags.allow_nan = learner.sparse, learner.allow_nan
+            tags.input_tags.sparse = learner.sparse
+            tags.input_tags.allow_nan = learner.allow_nan
             tags.input_tags.pairwise = learner.pairwise
         return tags
 
@@ -81,10 +87,8 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
 
         def train(signs: Array) -> tuple[Any, Array | None]:
             own = rows[signs[codes[rows]] != 0]
-            columns, extra = (
-                own if pairwise else None,
-                {} if weights is None else {"sample_weight": weights[own]},
-            )
+            columns = own if pairwise else None
+            extra = {} if weights is None else {"sample_weight": weights[own]}
             learner = clone(self.estimator)
             learner.fit(_take(X, own, columns), (signs[codes[own]] > 0).astype(int), **extra)
             return learner, columns
@@ -94,7 +98,8 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
 
     def _ask(self, machines: tuple[list, list], X: Data, rows: slice | Array) -> Array:
         def ask(place: int) -> Array:
-            learner, queries = machines[0][place], _take(X, rows, machines[1][place])
+            learner = machines[0][place]
+            queries = _take(X, rows, machines[1][place])
             if hasattr(learner, "decision_function"):
                 return np.ravel(learner.decision_function(queries))
             if hasattr(learner, "predict_proba"):

@@ -121,7 +121,8 @@ def from_numbers(numbers: Array, categories: Categories, names: Any) -> Any:
 
 def column_summary(X: Array) -> tuple[Array, Array, Array, Array]:
     """Each column's least, greatest, mean and standard deviation, past gaps. All 0 for an empty column."""
-    low, high = np.fmin.reduce(X).astype(np.float64), np.fmax.reduce(X).astype(np.float64)
+    low = np.fmin.reduce(X).astype(np.float64)
+    high = np.fmax.reduce(X).astype(np.float64)
     if np.isinf(low).any() or np.isinf(high).any():
         raise InputError(f"Feature {np.argmax(np.isinf(low) | np.isinf(high)) + 1} holds an infinite value.")
     low, high = np.nan_to_num(low), np.nan_to_num(high)
@@ -134,7 +135,8 @@ def column_summary(X: Array) -> tuple[Array, Array, Array, Array]:
         counts += len(part) - gaps.sum(axis=0)
         sums += part.sum(axis=0)
         squares += np.einsum("ij,ij->j", part, part)
-    mean, square = sums / np.maximum(counts, 1), squares / np.maximum(counts, 1)
+    mean = sums / np.maximum(counts, 1)
+    square = squares / np.maximum(counts, 1)
     return low, high, low + span * mean, span * np.sqrt(np.maximum(square - mean**2, 0))
 
 

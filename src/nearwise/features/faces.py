@@ -205,7 +205,8 @@ def _principal_axes(centred: Array, count: int) -> Array:
     if n <= _EXACT_PCA_ROWS:
         # Images are far fewer than pixels, so their Gram matrix is the smaller eigenproblem.
         variances, mixtures = eigh(centred @ centred.T, subset_by_index=(n - count, n - 1))
-        variances, axes = variances[::-1], normalize(mixtures.T[::-1] @ centred)
+        variances = variances[::-1]
+        axes = normalize(mixtures.T[::-1] @ centred)
     else:
         _, singular_values, axes = randomized_svd(centred, count, random_state=0)
         variances = singular_values**2

@@ -67,7 +67,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         self.mean_, self.scale_ = np.zeros(0), np.ones(0)
         if counts or self.scaling == "tfidf":
             documents = np.bincount(_sublinear(X).indices, minlength=X.shape[1])
-            self.scaling_, self.scale_ = "tfidf", 1 + np.log((1 + X.shape[0]) / (1 + documents))
+            self.scaling_ = "tfidf"
+            self.scale_ = 1 + np.log((1 + X.shape[0]) / (1 + documents))
         elif sparse.issparse(X):
             self.scaling_ = "standard" if self.scaling == "standard" else "none"
             if self.scaling_ == "standard":  # without centring, which would fill the matrix
@@ -86,7 +87,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         self.scaling_ = "gradients" if self.scaling == "auto" else self.scaling
         if self.scaling_ not in DESCRIPTORS or not is_images(X):
             raise InputError(f"Images, and only images, take the scalings {' and '.join(DESCRIPTORS)}.")
-        self.descriptor_, self.categories_ = DESCRIPTORS[self.scaling_]().fit(X), []
+        self.descriptor_ = DESCRIPTORS[self.scaling_]().fit(X)
+        self.categories_ = []
         self.n_features_in_ = X.shape[1] * X.shape[2]
         return self
 

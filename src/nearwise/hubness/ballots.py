@@ -17,17 +17,24 @@ class Ballots:
     """
 
     def __init__(self, counts: Occurrence, rows: Array, distances: Array, withheld: Array | None = None) -> None:
-        self.counts, self.rows, self.distances, self.withheld = counts, rows, distances, withheld
-        self.labels, self.occurrence, self.bad = counts.labels[rows], counts.total[rows], counts.bad[rows]
+        self.counts = counts
+        self.rows = rows
+        self.distances = distances
+        self.withheld = withheld
+        self.labels = counts.labels[rows]
+        self.occurrence = counts.total[rows]
+        self.bad = counts.bad[rows]
         self.shape = len(rows), counts.n_classes
         self._first = np.arange(len(rows))[:, None] * counts.n_classes
         if withheld is not None:
-            self.occurrence, self.bad = self.occurrence - 1, self.bad - (self.labels != withheld[:, None])
+            self.occurrence = self.occurrence - 1
+            self.bad = self.bad - (self.labels != withheld[:, None])
 
     @cached_property
     def closeness(self) -> Array:
         """1/d², relative to the nearest. Where some neighbours are at distance 0, only they count."""
-        nearest, distances = self.distances.min(axis=1, keepdims=True), self.distances
+        nearest = self.distances.min(axis=1, keepdims=True)
+        distances = self.distances
         return np.divide(nearest, distances, out=np.ones_like(distances), where=distances > nearest) ** 2
 
     @cached_property

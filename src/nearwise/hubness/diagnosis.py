@@ -9,6 +9,7 @@ import pandas as pd
 
 from nearwise.errors import InputError
 from nearwise.estimator import check_count
+from nearwise.features.columns import has_gaps
 from nearwise.features.copies import find_duplicates
 from nearwise.features.preprocessor import SCALINGS, Preprocessor
 from nearwise.hubness.occurrence import Occurrence, imbalance, inequality, outliers
@@ -177,12 +178,14 @@ def diagnose(
     check_count("k", k)
     images = getattr(X, "ndim", 2) == 3
     preprocessor = Preprocessor(scaling or ("auto" if images else "none"))
-    if metric != "precomputed":
+    ready = preprocessor.scaling == "none" and isinstance(X, np.ndarray) and X.dtype.kind in "fiub" and not has_gaps(X)
+    if metric != "precomputed" and not ready:
         X = preprocessor.fit_transform(X)
     space = check_rows(X, Metric.named(metric, p), approximate)
     if len(space) < 2:
         raise InputError("A diagnosis needs at least two rows.")
-    k, labelled = min(k, len(space) - 1), None if y is None else encode_labels(y, len(space))
+    k = min(k, len(space) - 1)
+    labelled = None if y is None else encode_labels(y, len(space))
     findings: Any = {} if labelled is None else _label_findings(space, k, *labelled)
     distances, lists = neighbors(space, min(k + 1, len(space) - 1))
     counts = np.bincount(lists[:, :k].ravel(), minlength=len(space))
@@ -203,7 +206,8 @@ def diagnose(
 
 def _label_findings(space: Space, k: int, classes: Array, labels: Array) -> dict[str, Any]:
     # A copy would vote for its original, so accuracy is judged with one row of each set of copies.
-    groups, firsts = find_duplicates(space.X).groups, np.arange(len(space))
+    groups = find_duplicates(space.X).groups
+    firsts = np.arange(len(space))
     if groups is not None and groups.any():
         firsts = np.sort(np.unique(groups, return_index=True)[1])
     distinct = space if len(firsts) == len(space) else space.subset(firsts)
@@ -211,9 +215,11 @@ def _label_findings(space: Space, k: int, classes: Array, labels: Array) -> dict
     if not reductions or distinct is not space:
         neighbors(space, min(k + 1, len(space) - 1))  # one search then serves the count of ties too
     tried = list(attempts(distinct, labels[firsts], [None, *reductions], [k], [Rule(vote) for vote in VOTES]))
-    right, lists = np.stack([attempt.right for attempt in tried]), neighbors(space, k)[1]
+    right = np.stack([attempt.right for attempt in tried])
+    lists = neighbors(space, k)[1]
     counts = Occurrence.of(lists, labels, len(classes))
-    best, plain = tried[int(right.sum(axis=1).argmax())], float(right[0].mean())
+    best = tried[int(right.sum(axis=1).argmax())]
+    plain = float(right[0].mean())
     return {
         "n_classes": len(classes),
         "copies": len(space) - len(firsts),
@@ -243,7 +249,8 @@ def _class_table(counts: Occurrence, classes: Array) -> pd.DataFrame:
     """For each class, the share of its rows' neighbours that are of other classes, and the main intruder."""
     listed = counts.between_classes.T.tocsr()
     listed.setdiag(0)
-    places, intruder = counts.k * counts.class_sizes, np.ravel(listed.argmax(axis=1))
+    places = counts.k * counts.class_sizes
+    intruder = np.ravel(listed.argmax(axis=1))
     bad, names = listed.sum(axis=1) / places, classes.tolist()
     table = {
         "class": names,

@@ -69,7 +69,9 @@ class HubnessKNN(Classifier):
         weighted: bool = True,
         approximate: bool = False,
     ) -> None:
-        self.n_neighbors, self.vote, self.reduction = n_neighbors, vote, reduction
+        self.n_neighbors = n_neighbors
+        self.vote = vote
+        self.reduction = reduction
         self.metric, self.p, self.approximate = metric, p, approximate
         self.theta, self.estimate, self.weighted = theta, estimate, weighted
 
@@ -83,7 +85,9 @@ class HubnessKNN(Classifier):
         ks = AUTO_NEIGHBORS if self.n_neighbors == "auto" else [check_count("n_neighbors", self.n_neighbors)]
         space = check_rows(X, Metric.named(self.metric, self.p), self.approximate, self)
         classes, labels = encode_labels(y, len(space))
-        self.n_neighbors_, self.vote_, self.reduction_ = min(ks[0], len(space) - 1), self.vote, self.reduction
+        self.n_neighbors_ = min(ks[0], len(space) - 1)
+        self.vote_ = self.vote
+        self.reduction_ = self.reduction
         if "auto" in (self.n_neighbors, self.vote, self.reduction):
             self._choose(space, labels, ks)
         elif self.vote == "majority":
@@ -91,7 +95,9 @@ class HubnessKNN(Classifier):
         self._finder = Finder(space, self.reduction_, labels)
         if not hasattr(self, "class_occurrence_"):
             self.class_occurrence_ = class_occurrence(self._finder.lists(self.n_neighbors_)[1], labels, len(classes))
-        self.rows_, self.labels_, self.surroundings_ = space.X, labels, self._finder.surroundings
+        self.rows_ = space.X
+        self.labels_ = labels
+        self.surroundings_ = self._finder.surroundings
         self.recall_, self.classes_ = space.recall(self.n_neighbors_), classes
         return self
 
@@ -101,7 +107,9 @@ class HubnessKNN(Classifier):
         votes = list(VOTES)[::-1] if self.vote == "auto" else [self.vote]
         tried = attempts(space, labels, reductions, ks, [replace(self._rule(), vote=vote) for vote in votes])
         best = max(tried, key=lambda attempt: attempt.right.sum())
-        self.n_neighbors_, self.vote_, self.reduction_ = best.counts.k, best.rule.vote, best.reduction
+        self.n_neighbors_ = best.counts.k
+        self.vote_ = best.rule.vote
+        self.reduction_ = best.reduction
         self.class_occurrence_ = best.counts.by_class
 
     def _rule(self) -> Rule:

@@ -59,7 +59,8 @@ def _radius(summary: Callable[..., Array]) -> Callable[[Space, Space | None], Ar
 def _moments(space: Space, queries: Space | None) -> Array:
     others, own = space, queries is None
     if space.approximate and len(space) > _SAMPLE:
-        others, own = space.subset(np.linspace(0, len(space) - 1, _SAMPLE).astype(int)), False
+        others = space.subset(np.linspace(0, len(space) - 1, _SAMPLE).astype(int))
+        own = False
 
     def moments(distances: Array, _: slice) -> Array:
         mean = distances.sum(axis=1) / (len(others) - own)
@@ -121,10 +122,8 @@ def _shared(weigh: Callable[[Array, Array], Array]) -> Callable[..., Graph]:
         weights, size = weigh(far, labels), far.shape[1]
 
         def members(lists: Array) -> Space:
-            columns, starts = (
-                np.sort(lists).ravel().astype(np.int32),
-                np.arange(0, lists.size + 1, size, dtype=np.int32),
-            )
+            columns = np.sort(lists).ravel().astype(np.int32)
+            starts = np.arange(0, lists.size + 1, size, dtype=np.int32)
             return Space(sparse.csr_array((np.sqrt(weights[columns]), columns, starts), (len(lists), len(far))))
 
         a, b = weights[near].sum(axis=1), weights[far].sum(axis=1)

@@ -34,7 +34,8 @@ def attempts(
     space: Space, labels: Array, reductions: Sequence[str | None], ks: Sequence[int], rules: Sequence[Rule]
 ) -> Iterator[Attempt]:
     """Every combination, judged on the same rows. Each reduction costs one graph."""
-    n_classes, ks = labels.max() + 1, sorted({min(k, len(space) - 1) for k in ks})
+    n_classes = labels.max() + 1
+    ks = sorted({min(k, len(space) - 1) for k in ks})
     judges = np.sort(np.random.default_rng(0).permutation(len(space))[:_MOST_JUDGES])
     if any(reductions):  # the widest plain graph first: the narrower ones are read from it
         widest = SHARED_NEIGHBORS if "shared_neighbors" in reductions else LOCAL_NEIGHBORS

@@ -39,7 +39,8 @@ def hfnn(b: Ballots, rule: Rule, weights: Array | float = 1.0) -> Array:
     """Tomašev et al. 2014: a row votes for the classes that list it."""
     rare, fuzz = b.occurrence <= (rule.theta or 0), b.shape[1] * _FUZZ
     common = weights * ~rare / (b.occurrence + 1 + fuzz)
-    scores, rare = b.to_listing_classes(common) + _FUZZ * common.sum(axis=1, keepdims=True), weights * rare
+    scores = b.to_listing_classes(common) + _FUZZ * common.sum(axis=1, keepdims=True)
+    rare = weights * rare
     if rule.estimate == "crisp":
         return scores + (b.to_own_class(rare) + _FUZZ * rare.sum(axis=1, keepdims=True)) / (1 + fuzz)
     return scores + sum(rare[:, [j]] * _shares(b.class_listed_by(j) + _FUZZ) for j in range(rare.shape[1]))
@@ -52,16 +53,15 @@ def dwhfnn(b: Ballots, rule: Rule) -> Array:
 def nhbnn(b: Ballots, rule: Rule) -> Array:
     """Tomašev et al. 2011: naive Bayes, with each neighbour's presence as an event."""
     counts, sizes = b.counts, b.class_sizes
-    smoothing, rare = 1 / (2 * counts.n_classes), b.occurrence <= (-1 if rule.theta is None else rule.theta)
+    smoothing = 1 / (2 * counts.n_classes)
+    rare = b.occurrence <= (-1 if rule.theta is None else rule.theta)
     chances = (counts.k + 1) * sizes + counts.n_rows * smoothing
     logs = b.to_listing_classes(~rare, lambda count: np.log1p(count / smoothing))
     logs += np.log(np.maximum(sizes, 1e-300)) - (~rare).sum(axis=1, keepdims=True) * np.log(chances)
     for j in np.flatnonzero(rare.any(axis=0)).tolist():
         pairs = (counts.k + 1) * counts.class_sizes[b.labels[:, [j]]] * np.maximum(sizes, 1) + counts.n_classes * 1e-5
-        local, overall = (
-            _shares((b.listed_by(j) + smoothing) / chances),
-            _shares((b.class_listed_by(j) + 1e-5) / pairs),
-        )
+        local = _shares((b.listed_by(j) + smoothing) / chances)
+        overall = _shares((b.class_listed_by(j) + 1e-5) / pairs)
         logs += rare[:, [j]] * np.log(_LOCAL_SHARE * local + (1 - _LOCAL_SHARE) * overall)
     return np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200))
 
@@ -69,7 +69,8 @@ def nhbnn(b: Ballots, rule: Rule) -> Array:
 def hiknn(b: Ballots, rule: Rule) -> Array:
     """Tomašev and Mladenić 2012: a rare neighbour is informative, and is trusted with its own label."""
     most = np.log2(b.counts.n_rows)
-    information, least = most - np.log2(b.occurrence + 1), most - np.log2(b.counts.most + 1)
+    information = most - np.log2(b.occurrence + 1)
+    least = most - np.log2(b.counts.most + 1)
     trust = (information - least) / (most - least) if most > least else 1.0
     weights = information / most * (b.closeness if rule.weighted else 1.0)
     return b.to_own_class(weights * trust) + b.to_listing_classes(weights * (1 - trust) / (b.occurrence + 1))

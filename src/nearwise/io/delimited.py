@@ -39,7 +39,8 @@ def read_delimited(request: Request) -> Table:
     words_for_gaps = any(not WORDS_FOR_GAPS.isdisjoint(row) for row, _ in records)
 
     def frames(verbatim: Collection[int], n_rows: int | None) -> Iterator[pd.DataFrame]:
-        columns, numeric = range(len(grid.names)), grid.numeric.difference(verbatim)
+        columns = range(len(grid.names))
+        numeric = grid.numeric.difference(verbatim)
         # Gaps by column are slow to set up in a wide file. Without them, a late "NA" is found in `cells`.
         gaps = dict.fromkeys(numeric, cells.NUMBER_GAPS) if words_for_gaps else cells.TEXT_GAPS
         parse = partial(

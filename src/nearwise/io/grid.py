@@ -113,7 +113,8 @@ def _numbers_name_columns(first: list[str], columns: list[list[Any]], numeric: l
     telling = len(named) > 2 or cells.has_fractions(cells.text(columns[j][0]) for j in named)
     if telling and len(named) > 1 and [first[j] for j in named] == [str(k) for k in range(len(named))]:
         return True
-    names, values = [first[j] for j in named[:-1]], [columns[j][0] for j in named[:-1]]
+    names = [first[j] for j in named[:-1]]
+    values = [columns[j][0] for j in named[:-1]]
     return len(names) >= 10 and _is_ordered(names) and not _is_ordered(values)
 
 

@@ -167,7 +167,8 @@ def _to_grey(image: Image.Image) -> Image.Image:
 
 
 def _stack(images: list[Image.Image]) -> Array:
-    width, height = max(image.width for image in images), max(image.height for image in images)
+    width = max(image.width for image in images)
+    height = max(image.height for image in images)
     stack = np.empty((len(images), height, width), dtype=np.float32)
     for pixels, image in zip(stack, images, strict=True):
         pixels[:] = np.asarray(image.resize((width, height)))

@@ -33,7 +33,9 @@ def arrays_dataset(arrays: Arrays, request: Request) -> Dataset:
 
 def arrays_queries(arrays: Arrays, request: Request, layout: Layout) -> Iterator[Dataset]:
     X = _features(arrays.X, layout.images)
-    n_rows, width, dense = X.shape[0], math.prod(X.shape[1:]), isinstance(X, np.ndarray)
+    n_rows = X.shape[0]
+    width = math.prod(X.shape[1:])
+    dense = isinstance(X, np.ndarray)
     if layout.images and X.ndim != 3:
         raise InputError("the model reads images, and this is a matrix.")
     if not layout.images and width != layout.n_features:

@@ -15,7 +15,8 @@ from nearwise.io.source import Request, Table
 def read_parquet(request: Request) -> Table:
     pq = import_extra("pyarrow.parquet", "parquet")
     with pq.ParquetFile(request.path) as file:
-        schema, first = file.schema_arrow, next(file.iter_batches(batch_size=1), None)
+        schema = file.schema_arrow
+        first = next(file.iter_batches(batch_size=1), None)
     if first is None:
         raise InputError("it has no rows of data.")
     saved_index = (schema.pandas_metadata or {}).get("index_columns", [])

@@ -43,10 +43,12 @@ class FilePrediction:
                 f"This is a bare {type(model).__name__}, which knows nothing of files. "
                 "Save a model from fit_model, which also takes an estimator as its method."
             )
-        layout, rows = replace(Layout(**model.layout_), text_labels=model.classes_.dtype.kind in "UO"), 0
+        layout = replace(Layout(**model.layout_), text_labels=model.classes_.dtype.kind in "UO")
+        rows = 0
         self.right = self.labelled = 0
         for chunk in read_queries(self.path, layout, label=self.label, encoding=self.encoding, ignore=self.ignore):
-            count, named = chunk.X.shape[0], hasattr(model.preprocessor_, "feature_names_in_")
+            count = chunk.X.shape[0]
+            named = hasattr(model.preprocessor_, "feature_names_in_")
             X = chunk.X.set_axis(range(chunk.X.shape[1]), axis=1) if hasattr(chunk.X, "iloc") and not named else chunk.X
             cuts = spans(count, 2**24 // len(model.classes_))
             table = pd.concat([model.answer(take_rows(X, cut), self.top) for cut in cuts], ignore_index=True)

@@ -82,7 +82,8 @@ def read_test_set(path: str | os.PathLike[str], layout: Layout, *, encoding: str
     chunks = list(read_queries(path, layout, encoding=encoding))
     if any(chunk.y is None for chunk in chunks):
         raise InputError(f"Every row of the test set {path} needs a label.")
-    parts, y = [chunk.X for chunk in chunks], np.concatenate([np.asarray(chunk.y) for chunk in chunks])
+    parts = [chunk.X for chunk in chunks]
+    y = np.concatenate([np.asarray(chunk.y) for chunk in chunks])
     if isinstance(parts[0], pd.DataFrame):
         return pd.concat(parts, ignore_index=True), y
     return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else sparse.vstack(parts), y

@@ -57,7 +57,10 @@ class Model(Classifier):
         reject: float | None = None,
         approximate: bool = False,
     ) -> None:
-        self.method, self.scaling, self.reject, self.approximate = method, scaling, reject, approximate
+        self.method = method
+        self.scaling = scaling
+        self.reject = reject
+        self.approximate = approximate
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -71,8 +74,10 @@ class Model(Classifier):
         X = X if is_images(X) else as_rows(check_table(self, X, reset=True))
         groups = joined_groups(encode_groups(groups, X.shape[0]), find_duplicates(X).groups)
         prepared = Prepared(X, y, groups, self.scaling, self.approximate)
-        self.preprocessor_, self.estimator_ = prepared.preprocessor, prepared.fit(self.method)
-        self.n_features_in_, self.layout_ = self.preprocessor_.n_features_in_, self._layout(X)
+        self.preprocessor_ = prepared.preprocessor
+        self.estimator_ = prepared.fit(self.method)
+        self.n_features_in_ = self.preprocessor_.n_features_in_
+        self.layout_ = self._layout(X)
         self.threshold_ = None if self.reject is None else self._threshold(prepared, self.reject)
         self.unknown_ = "unknown"
         while self.unknown_ in prepared.classes.tolist():
@@ -81,7 +86,8 @@ class Model(Classifier):
         return self
 
     def _layout(self, X: Data) -> dict[str, Any]:
-        categories, named = self.preprocessor_.categories_, hasattr(self, "feature_names_in_")
+        categories = self.preprocessor_.categories_
+        named = hasattr(self, "feature_names_in_")
         names = list(self.feature_names_in_) if named else [f"column {j + 1}" for j in range(len(categories))]
         return {
             "n_features": self.preprocessor_.n_features_in_,
@@ -93,7 +99,9 @@ class Model(Classifier):
 
     def _threshold(self, prepared: Prepared, rate: float) -> float:
         """The quantile of familiarity among held-out rows of known classes."""
-        settled, codes, found = clone(self.estimator_), prepared.codes, list[Array]()
+        settled = clone(self.estimator_)
+        codes = prepared.codes
+        found = list[Array]()
         if isinstance(settled, OutputCodeSVCCV):  # tuning again in each fold would change the scores' scale
             best = self.estimator_.best_params_
             settled.set_params(Cs=[best["C"]], gammas=[best["gamma"]], kernel=best["kernel"], cv=2)
@@ -146,16 +154,17 @@ class Model(Classifier):
         """A DataFrame: `prediction` and `confidence`, then `prediction_2`, `confidence_2` and so on up to `top`."""
         import pandas as pd
 
-        rows, top = self._rows(X), min(check_count("top", top), len(self.classes_))
+        rows = self._rows(X)
+        top = min(check_count("top", top), len(self.classes_))
         if not hasattr(self.estimator_, "predict_proba"):
             raise InputError(f"This {type(self.estimator_).__name__} gives no probabilities, so no confidence.")
-        shares, numbers, columns = self.estimator_.predict_proba(rows), np.arange(rows.shape[0]), {}
+        shares = self.estimator_.predict_proba(rows)
+        numbers = np.arange(rows.shape[0])
+        columns = {}
         for place in range(1, top + 1):
             best, suffix = shares.argmax(axis=1), f"_{place}" * (place > 1)
-            columns["prediction" + suffix], columns["confidence" + suffix] = (
-                self.classes_[best],
-                shares[numbers, best],
-            )
+            columns["prediction" + suffix] = self.classes_[best]
+            columns["confidence" + suffix] = shares[numbers, best]
             shares[numbers, best] = -1
         return pd.DataFrame(columns | {"prediction": self._answers(rows, columns["prediction"])})
 
@@ -165,13 +174,17 @@ class Model(Classifier):
 
     def correct(self, answers: Data, y: Data) -> Array:
         """Whether each answer is right. Labels are compared as text where their types differ."""
-        known, truth, answers = self.classes_, np.ravel(y), np.asarray(answers)
+        known = self.classes_
+        truth = np.ravel(y)
+        answers = np.asarray(answers)
         if len(truth) != len(answers):
             raise InputError(f"There are {len(answers)} rows, but {len(truth)} labels.")
         if known.dtype.kind in "iufb" and truth.dtype.kind in "iufb":
             truth, answers = truth.astype(object), answers.astype(object)
         else:
-            known, truth, answers = known.astype(str), truth.astype(str), answers.astype(str)
+            known = known.astype(str)
+            truth = truth.astype(str)
+            answers = answers.astype(str)
         return (answers == truth) | ((answers.astype(object) == self.unknown_) & ~np.isin(truth, known))
 
 

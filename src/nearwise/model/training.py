@@ -70,7 +70,9 @@ class Prepared:
     def fit(self, method: Any, estimator: Any = None, rows: Array | None = None) -> Any:
         """Fit a method, or a given estimator in its place, on all rows or some."""
         estimator = self.build(method) if estimator is None else estimator
-        space, source, groups = self.space, np.arange(len(self.space)), self.groups
+        space = self.space
+        source = np.arange(len(self.space))
+        groups = self.groups
         if isinstance(method, str) and METHODS[method].shifts_images and self.shape.images and is_images(self.X):
             space, source = self._shifted
             groups = np.arange(len(self.space)) if groups is None else groups

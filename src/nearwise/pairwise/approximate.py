@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from nearwise.errors import InputError, import_extra
+from nearwise.labels import rows_by_class
 from nearwise.pairwise.executor import run, spans
 from nearwise.pairwise.neighbors import Graph, Search, stack
 from nearwise.pairwise.selection import screen_tile
@@ -27,21 +28,18 @@ class Cells:
     def __init__(self, space: Space) -> None:
         if sparse.issparse(space.X) or not space.metric.tiled or space.metric.p != 2:
             raise InputError("Approximate search needs dense rows, and the Euclidean or cosine metric.")
-        self.faiss = faiss = import_extra("faiss", "approximate")
-        self.space, count = space, max(1, min(int(2 * len(space) ** 0.5), len(space) // 40))
+        faiss = import_extra("faiss", "approximate")
         faiss.omp_set_num_threads(settings().threads)
+        count = max(1, min(int(2 * len(space) ** 0.5), len(space) // 40))
         means = faiss.Kmeans(space.shape[1], count, niter=10, seed=0, min_points_per_centroid=1)
         means.train(space.block(_sample(len(space), 48 * count, 0)).values)
-        self.centres = Space(means.centroids)
-        home = np.concatenate(run(lambda cut: self.nearest(space.block(cut).values, 1)[:, 0], spans(len(space), 4096)))
-        self.home, self.members = (
-            home,
-            np.split(np.argsort(home, kind="stable"), np.cumsum(np.bincount(home, minlength=count))[:-1]),
-        )
+        self.space, self.centres = space, means.centroids
+        homes = run(lambda cut: self.nearest(space.block(cut).values, 1)[:, 0], spans(len(space), TILE))
+        self.home = np.concatenate(homes)
+        self.members = rows_by_class(self.home, count)
 
     def closeness(self, values: Array) -> Array:
-        centres = self.centres.X
-        return values @ centres.T - np.einsum("ij,ij->i", centres, centres) / 2
+        return values @ self.centres.T - np.einsum("ij,ij->i", self.centres, self.centres) / 2
 
     def nearest(self, values: Array, count: int) -> Array:
         """The `count` nearest cells of each row, in no order."""

@@ -31,7 +31,10 @@ class KernelRows:
     """
 
     def __init__(self, space: Space, rows: Array, kernel: Kernel, bound: float) -> None:
-        self.space, self.rows, self.kernel, self.bound = space, rows, kernel, bound
+        self.space = space
+        self.rows = rows
+        self.kernel = kernel
+        self.bound = bound
         self.dtype: type = np.float32
         if kernel.name == "precomputed":
             self.diagonal, reach = np.array(space.X[rows, rows], np.float64), 0.0
@@ -87,7 +90,9 @@ class KernelCache:
     """A kernel matrix held whole."""
 
     def __init__(self, matrix: Array, diagonal: Array) -> None:
-        self.matrix, self.values, self.diagonal = matrix, matrix.reshape(-1), diagonal
+        self.matrix = matrix
+        self.values = matrix.reshape(-1)
+        self.diagonal = diagonal
         self.bands = np.array([0, len(matrix)])
         self.where = np.arange(len(matrix))[None] * len(matrix)
 
@@ -107,8 +112,10 @@ class StackedCache(KernelCache):
     def __init__(self, source: KernelRows, members: list[Array]) -> None:
         sizes = np.array([len(rows) for rows in members])
         self.members = np.concatenate(members)
-        self.edges, corners = np.cumsum([0, *sizes]), np.cumsum([0, *sizes**2])
-        self.values, self.diagonal = np.empty(corners[-1], source.dtype), source.diagonal[self.members]
+        self.edges = np.cumsum([0, *sizes])
+        corners = np.cumsum([0, *sizes**2])
+        self.values = np.empty(corners[-1], source.dtype)
+        self.diagonal = source.diagonal[self.members]
         self.bands = self.edges[[0, -1]]
         self.where = np.cumsum(np.repeat(sizes, sizes))[None] - np.repeat(sizes, sizes)
 
@@ -150,7 +157,8 @@ class RingCache(KernelCache):
         safe = max(self.head + most + min(most, _CHUNK * len(self.source)) - len(self.values), 0)
         missing, tasks = wanted & (self.where < safe), []
         for band in np.flatnonzero(missing.any(axis=1)):
-            rows, width = np.flatnonzero(missing[band]), self.bands[band + 1] - self.bands[band]
+            rows = np.flatnonzero(missing[band])
+            width = self.bands[band + 1] - self.bands[band]
             for cut in spans(len(rows), min(max(_CHUNK, TILE**2 // width), _CHUNK * len(self.source) // width)):
                 size = (cut.stop - cut.start) * width
                 if self.head % len(self.values) + size > len(self.values):

@@ -68,7 +68,8 @@ def screen_on_device(search: "Search", device: Any) -> tuple[Array, Array]:
 
     columns = [halved(block) for block in blocks]
     width = min(2 * search.width + 8, len(space))
-    bounds, found = np.empty((count, width), np.float32), np.empty((count, width), np.int64)
+    bounds = np.empty((count, width), np.float32)
+    found = np.empty((count, width), np.int64)
     reduced = torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False  # the slack assumes float32 sums
     try:

@@ -30,11 +30,9 @@ class Weights:
             values = matrix.toarray() if sparse.issparse(matrix) else matrix
         else:
             matrix = sparse.csr_array(matrix)
-            self.starts, self.columns, values = (
-                matrix.indptr.astype(np.int64),
-                matrix.indices.astype(np.int64),
-                matrix.data,
-            )
+            self.starts = matrix.indptr.astype(np.int64)
+            self.columns = matrix.indices.astype(np.int64)
+            values = matrix.data
         self.values = {8: np.array(values, np.float64)}
 
     def __matmul__(self, strip: Array) -> Array:
@@ -54,8 +52,14 @@ def _combine(starts: Array, columns: Array, weights: Array, values: Array, out: 
     for i in range(len(out)):
         row, t, end = out[i], starts[i], starts[i + 1]
         while t + 4 <= end:
-            a, b, c, d = columns[t], columns[t + 1], columns[t + 2], columns[t + 3]
-            wa, wb, wc, wd = weights[t], weights[t + 1], weights[t + 2], weights[t + 3]
+            a = columns[t]
+            b = columns[t + 1]
+            c = columns[t + 2]
+            d = columns[t + 3]
+            wa = weights[t]
+            wb = weights[t + 1]
+            wc = weights[t + 2]
+            wd = weights[t + 3]
             for j in range(len(row)):
                 row[j] += wa * values[a, j] + wb * values[b, j] + wc * values[c, j] + wd * values[d, j]
             t += 4
@@ -84,7 +88,8 @@ class Similarities:
 
     def of_block(self, b: Block) -> Array:
         space, dtype = self.space, b.values.dtype.type
-        out, size = np.empty((len(space), len(b)), dtype), TILE * max(1, 256 // len(b))
+        out = np.empty((len(space), len(b)), dtype)
+        size = TILE * max(1, 256 // len(b))
         for a, span in space.remember(
             (dtype, size), lambda: [(self.centres(dtype)[s], s) for s in spans(len(space), size)]
         ):
@@ -160,13 +165,16 @@ class Expansion(Similarities):
         if self.kernel.name == "precomputed":
             return self(queries)[functions, numbers]
         asked = queries if isinstance(queries, Block) else self.space.foreign_block(queries, np.float64)
-        dtype, frame, weights = asked.values.dtype.type, self.space.frame, self.matrix
+        dtype = asked.values.dtype.type
+        frame = self.space.frame
+        weights = self.matrix
         centres, outputs = self.centres(dtype), self.intercepts[functions]
         askers = sparse.csr_array((np.ones(len(numbers), bool), functions, np.arange(len(numbers) + 1))).tocsc()
 
         def answer(function: int) -> None:
             own = slice(weights.indptr[function], weights.indptr[function + 1])
-            a, factors = centres[weights.indices[own]], weights.data[own].astype(dtype)
+            a = centres[weights.indices[own]]
+            factors = weights.data[own].astype(dtype)
             pairs = askers.indices[askers.indptr[function] : askers.indptr[function + 1]]
             for cut in spans(len(pairs), max(64, 2**17 // max(len(a), 1))):
                 b = asked[numbers[pairs[cut]]]

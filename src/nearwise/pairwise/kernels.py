@@ -103,7 +103,9 @@ def column_moments(space: Space) -> tuple[Array, Array]:
         X, count = space.X, len(space)
         if sparse.issparse(X):
             return sparse_moments(X)
-        origin, sums, squares = np.array(X[0], np.float64), np.zeros(X.shape[1]), np.zeros(X.shape[1])
+        origin = np.array(X[0], np.float64)
+        sums = np.zeros(X.shape[1])
+        squares = np.zeros(X.shape[1])
         for cut in spans(count, 2**16 // X.shape[1] + 1):
             moved = X[cut] - origin
             sums += np.add.reduce(moved)

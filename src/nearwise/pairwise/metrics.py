@@ -57,7 +57,8 @@ def pair_keys(metric: Metric, A: Matrix, B: Matrix, rows: Array, columns: Array)
         return A[rows, columns].astype(np.float64)
     check_width(A, B.shape[1])
     out = np.empty(len(rows))
-    rows, columns = rows.astype(np.int64, copy=False), columns.astype(np.int64, copy=False)
+    rows = rows.astype(np.int64, copy=False)
+    columns = columns.astype(np.int64, copy=False)
     cosine = metric.kind == "cosine"
     if sparse.issparse(A):
         _sparse_keys(parts(A), parts(B), rows, columns, metric.p, cosine, np.zeros(A.shape[1], np.int32), out)
@@ -130,21 +131,19 @@ def _sparse_keys(
     A: tuple, B: tuple, rows: Array, columns: Array, p: float, cosine: bool, place: Array, out: Array
 ) -> None:
     """Line both rows up on the union of their columns. `place` is 0 but for the current row of A."""
-    (a_starts, a_columns, a_values), (b_starts, b_columns, b_values) = A, B
+    (a_starts, a_columns, a_values) = A
+    (b_starts, b_columns, b_values) = B
     a, b = np.empty(0), np.empty(0)
     for t in range(len(out)):
-        first, length = a_starts[rows[t]], a_starts[rows[t] + 1] - a_starts[rows[t]]
-        theirs, values = (
-            b_columns[b_starts[columns[t]] : b_starts[columns[t] + 1]],
-            b_values[b_starts[columns[t]] :],
-        )
+        first = a_starts[rows[t]]
+        length = a_starts[rows[t] + 1] - a_starts[rows[t]]
+        theirs = b_columns[b_starts[columns[t]] : b_starts[columns[t] + 1]]
+        values = b_values[b_starts[columns[t]] :]
         fresh = t == 0 or rows[t] != rows[t - 1]
         if len(a) <= length + len(theirs):
-            a, b, fresh = (
-                np.empty(2 * (length + len(theirs)) + 1),
-                np.empty(2 * (length + len(theirs)) + 1),
-                True,
-            )
+            a = np.empty(2 * (length + len(theirs)) + 1)
+            b = np.empty(2 * (length + len(theirs)) + 1)
+            fresh = True
         if fresh:
             for s in range(len(a)):
                 a[s] = 0.0

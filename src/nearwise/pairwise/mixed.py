@@ -16,7 +16,8 @@ class MixedDistance:
     def __init__(self, low: Array, high: Array, weights: Array) -> None:
         self.scale = np.divide(weights, high - low, out=np.zeros(len(low)), where=high > low)
         self.origin = np.clip(0, low, high)  # keeps the digits of far ranges, and the zeros of sparse ones
-        self.low, self.high = (low - self.origin) * self.scale, (high - self.origin) * self.scale
+        self.low = (low - self.origin) * self.scale
+        self.high = (high - self.origin) * self.scale
 
     def space(self, X: Matrix) -> Space:
         if not sparse.issparse(X):

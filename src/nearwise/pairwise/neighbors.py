@@ -77,7 +77,10 @@ class Search:
     """One search. Queries are named by their numbers; without `queries` they are the rows of the space."""
 
     def __init__(self, space: Space, k: int, queries: Space | None, rescaling: Rescaling | None = None) -> None:
-        self.space, self.k, self.rescaling, self.own = space, k, rescaling, queries is None
+        self.space = space
+        self.k = k
+        self.rescaling = rescaling
+        self.own = queries is None
         self.queries: Matrix = space.X if queries is None else queries.X
         self.others = len(space) - self.own
         if not isinstance(k, Integral) or not 1 <= k <= self.others:
@@ -138,7 +141,8 @@ class Search:
     def _screen_by_tree(self) -> tuple[Array, Array]:
         from scipy.spatial import KDTree
 
-        tree, p = self.space.remember("tree", lambda: KDTree(self.space.X)), self.space.metric.p
+        tree = self.space.remember("tree", lambda: KDTree(self.space.X))
+        p = self.space.metric.p
         reach, found = tree.query(self.queries, range(1, self.width + self.own + 1), p=p, workers=settings().threads)
         return (reach**p * self.unit * (1 - 1e-6)).astype(np.float32), found
 
@@ -148,7 +152,9 @@ class Search:
         locks = {span.start: Lock() for span in self.space.spans}
 
         def visit(cut: tuple[slice, slice]) -> None:
-            rows, columns, mirror = indices(cut[0]), indices(cut[1]), cut[0] != cut[1]
+            rows = indices(cut[0])
+            columns = indices(cut[1])
+            mirror = cut[0] != cut[1]
             tile = self.bounds(*self.space.tile(*cut), rows, columns)
             with locks[cut[0].start], locks[cut[1].start] if mirror else Lock():
                 screen_tile(*tile, rows, rows, columns, mirror, *heaps)
@@ -168,7 +174,8 @@ class Search:
         if a is not None:
             b = space.tile_block(span)
             return self.bounds(a, b, space.frame.product(a, b), numbers, columns)
-        slots, rows = np.repeat(np.arange(len(numbers)), len(columns)), np.tile(columns, len(numbers))
+        slots = np.repeat(np.arange(len(numbers)), len(columns))
+        rows = np.tile(columns, len(numbers))
         return _ready(self._keys(numbers, slots, rows).reshape(len(numbers), -1))
 
     def bounds(
@@ -204,7 +211,8 @@ class Search:
 
     def settle(self, numbers: Array, found: Array) -> Graph:
         """The k best of each query's candidates, by exact keys. A candidate of −1 is no candidate."""
-        best, nearest = np.full((len(numbers), self.k), np.inf), np.full((len(numbers), self.k), -1)
+        best = np.full((len(numbers), self.k), np.inf)
+        nearest = np.full((len(numbers), self.k), -1)
         slots, places = np.nonzero((found >= 0) & (found != self.selves(numbers)[:, None]))
         slots, rows = np.ascontiguousarray(slots), found[slots, places].astype(np.int64)
         settle_pairs(slots, rows, self._keys(numbers, slots, rows), self._salts(numbers), best, nearest)
@@ -222,7 +230,9 @@ class Search:
 
     def _recheck(self, numbers: Array, reach: Array) -> Graph:
         best, nearest = self.settle(numbers, np.empty((len(numbers), 0), np.int32))
-        a, selves, salts = self.block(numbers), self.selves(numbers), self._salts(numbers)
+        a = self.block(numbers)
+        selves = self.selves(numbers)
+        salts = self._salts(numbers)
         for span in self.space.spans:
             tile, *terms = self._bounds_to(a, numbers, span)
             if self.plain:

@@ -17,7 +17,8 @@ def _replace_worst(bounds: Array, found: Array, slot: int, bound: float, row: in
         child += bounds[slot, min(child + 1, width - 1)] > bounds[slot, child]
         if bounds[slot, child] <= bound:
             break
-        bounds[slot, place], found[slot, place] = bounds[slot, child], found[slot, child]
+        bounds[slot, place] = bounds[slot, child]
+        found[slot, place] = found[slot, child]
         place = child
     bounds[slot, place], found[slot, place] = bound, row
 
@@ -51,12 +52,10 @@ def screen_tile(
             limit = bounds[slot, 0]
             # An empty heap lets everything pass, so it is filled from short stretches that grow.
             stop = width if start == 0 and limit < np.inf else min(max(4 * start, 32), width)
-            row, terms, other, flags = (
-                tile[i, start:stop],
-                column_terms[start:stop],
-                limits[start:stop],
-                hits[start:stop],
-            )
+            row = tile[i, start:stop]
+            terms = column_terms[start:stop]
+            other = limits[start:stop]
+            flags = hits[start:stop]
             for j in range(len(row)):  # vectorised; few entries pass, so the rest looks at eight at a time
                 flags[j] = factor * row[j] + (term + terms[j]) < max(limit, other[j])
             for w in range(start // 8, (stop + 7) // 8):
@@ -97,7 +96,8 @@ def settle_pairs(slots: Array, rows: Array, keys: Array, salts: Array, best: Arr
                 if key > best[slot, place] or _lot(salts[slot], row) > _lot(salts[slot], other):
                     break
             if place < last:
-                best[slot, place + 1], nearest[slot, place + 1] = best[slot, place], other
+                best[slot, place + 1] = best[slot, place]
+                nearest[slot, place + 1] = other
             place -= 1
         if place < last:
             best[slot, place + 1], nearest[slot, place + 1] = key, row

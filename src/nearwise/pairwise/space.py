@@ -117,7 +117,8 @@ class Space:
         queries = self.like(queries)
         if not self.metric.tiled:
             return self.exact_keys(queries)
-        a, keys = self.foreign_block(queries, np.float64), np.empty((queries.shape[0], len(self)))
+        a = self.foreign_block(queries, np.float64)
+        keys = np.empty((queries.shape[0], len(self)))
         for span in self.spans:
             b = self.tile_block(span, np.float64)
             tile = self.frame.product(a, b)

@@ -51,7 +51,10 @@ class Frame:
     """The origin and unit in which rows keep the most digits, taken from a sample of the training rows."""
 
     def __init__(self, X: Matrix, metric: Metric) -> None:
-        self.metric, self.sparse, self.width, self.columns = metric, sparse.issparse(X), X.shape[1], None
+        self.metric = metric
+        self.sparse = sparse.issparse(X)
+        self.width = X.shape[1]
+        self.columns = None
         if self.sparse:
             self.origin = None if metric.kind == "cosine" else sparse_origin(X)
             extents = np.abs(shifted(X, self.origin).data[:: X.nnz // 256 + 1])
@@ -83,11 +86,9 @@ class Frame:
         cosine, manhattan = self.metric.kind == "cosine", self.metric.p == 1
         if self.sparse:
             return self._sparse_block(shifted(X[rows], self.origin), dtype, cosine, manhattan)
-        values, norms, sizes = (
-            np.empty((len(rows), X.shape[1]), dtype),
-            np.empty(len(rows)),
-            np.empty(len(rows)),
-        )
+        values = np.empty((len(rows), X.shape[1]), dtype)
+        norms = np.empty(len(rows))
+        sizes = np.empty(len(rows))
         _move(*readable(X, rows), self.origin, self.unit, _largest(dtype), cosine, manhattan, values, norms, sizes)
         return Block(values, norms, sizes)
 
@@ -96,11 +97,13 @@ class Frame:
         data = X.data if cosine else np.clip(X.data * self.unit, -(most := _largest(dtype)), most)
         norms = np.bincount(owner, np.abs(data) if manhattan else data**2, X.shape[0]).astype(np.float64)
         if cosine:
-            data, norms = data * _inverse(np.sqrt(norms))[owner], np.ones_like(norms)
+            data = data * _inverse(np.sqrt(norms))[owner]
+            norms = np.ones_like(norms)
         indices, width = X.indices, X.shape[1]
         if self.columns is not None:
             indices = np.searchsorted(self.columns[:-1], X.indices).astype(X.indices.dtype)
-            data, width = data * (self.columns[indices] == X.indices), len(self.columns)
+            data = data * (self.columns[indices] == X.indices)
+            width = len(self.columns)
         return Block(sparse.csr_array((data.astype(dtype), indices, X.indptr), (X.shape[0], width)), norms, norms)
 
     def product(self, a: Block, b: Block, out: Array | None = None) -> Array:
@@ -191,16 +194,14 @@ def _summed_minima(A: Array, Bt: Array, out: Array) -> None:
         for j in range(len(first)):
             first[j] = second[j] = 0
         for c in range(0, depth - 3, 4):
-            a0, a1, a2, a3, b0, b1, b2, b3 = (
-                a[c],
-                a[c + 1],
-                a[c + 2],
-                a[c + 3],
-                b[c],
-                b[c + 1],
-                b[c + 2],
-                b[c + 3],
-            )
+            a0 = a[c]
+            a1 = a[c + 1]
+            a2 = a[c + 2]
+            a3 = a[c + 3]
+            b0 = b[c]
+            b1 = b[c + 1]
+            b2 = b[c + 2]
+            b3 = b[c + 3]
             for j in range(len(first)):
                 v0, v1, v2, v3 = Bt[c, j], Bt[c + 1, j], Bt[c + 2, j], Bt[c + 3, j]
                 first[j] += min(a0, v0) + min(a1, v1) + min(a2, v2) + min(a3, v3)
@@ -213,14 +214,16 @@ def _summed_minima(A: Array, Bt: Array, out: Array) -> None:
 
 @compiled
 def _sparse_products(A: tuple, Bt: tuple, manhattan: bool, out: Array) -> None:
-    (starts, columns, values), (posting_starts, posting_rows, posting_values) = A, Bt
+    (starts, columns, values) = A
+    (posting_starts, posting_rows, posting_values) = Bt
     for i in range(len(out)):
         row = out[i]
         for j in range(len(row)):
             row[j] = 0
         for s in range(starts[i], starts[i + 1]):
             a = values[s]
-            first, end = np.uint64(posting_starts[columns[s]]), np.uint64(posting_starts[columns[s] + 1])
+            first = np.uint64(posting_starts[columns[s]])
+            end = np.uint64(posting_starts[columns[s] + 1])
             if manhattan:
                 for t in range(first, end):
                     b = posting_values[t]

@@ -81,9 +81,7 @@ class PrototypeVote(Resampler, Classifier):
     def explain(self, X: Data) -> Any:
         """A DataFrame with a line for each query and voting prototype, and its share of the winning vote."""
         distances, rows = self._voters(X)
-        answers, labels = (
-            self.classes_[self._shares(rows).argmax(axis=1)],
-            self.prototype_labels_[rows],
-        )
+        answers = self.classes_[self._shares(rows).argmax(axis=1)]
+        labels = self.prototype_labels_[rows]
         shares = (labels == answers[:, None]) / rows.shape[1]
         return explanation(answers, prototype=rows, label=labels, distance=distances, contribution=shares)

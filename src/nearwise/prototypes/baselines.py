@@ -6,7 +6,7 @@ import numpy as np
 
 from nearwise.estimator import check_choice, check_count, derived
 from nearwise.hubness.occurrence import Occurrence
-from nearwise.labels import encode_labels, generator
+from nearwise.labels import encode_labels, first_of_each_class, generator
 from nearwise.pairwise.executor import serial_blas, spans
 from nearwise.pairwise.neighbors import Graph, neighbors
 from nearwise.pairwise.space import Space
@@ -32,11 +32,9 @@ class Selection(PrototypeVote):
         space = check_rows(X, estimator=self)
         classes, labels = encode_labels(y, len(space))
         self.sample_indices_ = rows = np.sort(self._select(space, labels, len(classes)))
-        self.prototypes_, self.prototype_labels_, self.classes_ = (
-            space.X[rows],
-            classes[labels[rows]],
-            classes,
-        )
+        self.prototypes_ = space.X[rows]
+        self.prototype_labels_ = classes[labels[rows]]
+        self.classes_ = classes
         return self
 
     @derived
@@ -65,9 +63,7 @@ class InsightClassifier(Selection):
         check_choice("merit", self.merit, _MERITS)
         merit = _MERITS[self.merit](Occurrence.of(neighbors(space, 1)[1], labels, n_classes))
         order = np.lexsort((generator(None).random(len(labels)), -merit))  # files are often sorted by class
-        first = np.zeros(len(labels), bool)
-        first[np.unique(labels[order], return_index=True)[1]] = True
-        return order[np.argsort(~first, kind="stable")][: budget_count(self.budget, len(labels), n_classes)]
+        return np.concatenate(first_of_each_class(labels, order))[: budget_count(self.budget, len(labels), n_classes)]
 
 
 class CondensedClassifier(Selection):
@@ -85,7 +81,7 @@ class CondensedClassifier(Selection):
     @serial_blas()
     def _select(self, space: Space, labels: Array, n_classes: int) -> Array:
         order = generator(self.random_state).permutation(len(space))
-        kept, before = order[np.unique(labels[order], return_index=True)[1]].tolist(), 0
+        kept, before = first_of_each_class(labels, order)[0].tolist(), 0
         while len(kept) > before:
             before, waiting = len(kept), order[~np.isin(order, kept)]
             for cut in spans(len(waiting), 256):

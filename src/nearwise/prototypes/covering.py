@@ -32,7 +32,8 @@ def candidate_radii(space: Space, parts: list[Array], count: int = 16) -> Array:
         part = space.subset(rows[:: len(rows) // 4000 + 1])
         found.append(part.keys(part.X[:: len(part) * len(large) // 400 + 1]).ravel())
     apart = np.concatenate([[1.0], *found])
-    apart, typical = apart[apart > 0], np.mean([min(len(rows), 4000) for rows in large] or [1])
+    apart = apart[apart > 0]
+    typical = np.mean([min(len(rows), 4000) for rows in large] or [1])
     return np.unique([*np.quantile(apart, np.geomspace(0.5 / typical, 0.9, count)), 1.0])
 
 
@@ -41,12 +42,14 @@ def covers(space: Space, parts: list[Array], radii: Array, starters: Array, medo
     by_part = run(lambda rows: _cover_part(space, rows, radii, starters[rows], medoids), parts)
     *columns, matrices = zip(*by_part, strict=True)
     level, seeds, centres = map(np.concatenate, columns)
-    members, order = sparse.vstack(matrices, format="csr"), np.lexsort((seeds, level))
+    members = sparse.vstack(matrices, format="csr")
+    order = np.lexsort((seeds, level))
     return [Cover(members[chosen], centres[chosen]) for chosen in np.split(order, np.cumsum(np.bincount(level))[:-1])]
 
 
 def _cover_part(space: Space, rows: Array, radii: Array, starters: Array, medoids: bool) -> tuple:
-    part, waiting = space.subset(rows), np.tile(starters | ~starters.any(), (len(radii), 1))
+    part = space.subset(rows)
+    waiting = np.tile(starters | ~starters.any(), (len(radii), 1))
     levels, seeds, found = [], [], []
     for cut, distances in _distances(part):
         for level, radius in enumerate(radii):
@@ -57,7 +60,8 @@ def _cover_part(space: Space, rows: Array, radii: Array, starters: Array, medoid
                     unused[found[-1]] = False
                     levels.append(level)
                     seeds.append(cut.start + i)
-    columns, starts = np.concatenate(found), np.cumsum([0, *map(len, found)])
+    columns = np.concatenate(found)
+    starts = np.cumsum([0, *map(len, found)])
     members = sparse.csr_array((np.ones(len(columns)), columns, starts), (len(found), len(rows)))
     centres = _medoids(part, members) if medoids else np.array(seeds)
     everywhere = sparse.csr_array((members.data, rows[columns], starts), (len(found), len(space)))
@@ -66,14 +70,14 @@ def _cover_part(space: Space, rows: Array, radii: Array, starters: Array, medoid
 
 def _medoids(part: Space, members: sparse.csr_array) -> Array:
     """The member with the least summed distance to the others; of equals, the first."""
-    least, best, by_row = np.full(members.shape[0], np.inf), np.zeros(members.shape[0], int), members.tocsc()
+    least = np.full(members.shape[0], np.inf)
+    best = np.zeros(members.shape[0], int)
+    by_row = members.tocsc()
     for cut, distances in _distances(part):
         inside = by_row[:, cut].tocsr()
         touched = np.flatnonzero(np.diff(inside.indptr))
         sums = np.where(inside[touched].toarray(), np.round(members[touched] @ distances.T, 9), np.inf)
         better = sums.min(axis=1) < least[touched]
-        least[touched[better]], best[touched[better]] = (
-            sums.min(axis=1)[better],
-            cut.start + sums.argmin(axis=1)[better],
-        )
+        least[touched[better]] = sums.min(axis=1)[better]
+        best[touched[better]] = cut.start + sums.argmin(axis=1)[better]
     return best

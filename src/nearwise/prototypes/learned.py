@@ -7,7 +7,7 @@ from scipy import sparse
 
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.estimator import check_choice, check_count, derived, explanation
-from nearwise.labels import encode_labels, generator
+from nearwise.labels import encode_labels, first_of_each_class, generator
 from nearwise.pairwise.executor import serial_blas, spans, strips
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, spread
@@ -65,7 +65,8 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
         """Tune, place the prototypes on a sample of the rows, and fit the read-out on all."""
         self._reset()
         check_choice("mode", self.mode, MODES)
-        space, rng = check_rows(X, estimator=self), generator(self.random_state)
+        space = check_rows(X, estimator=self)
+        rng = generator(self.random_state)
         classes, labels = encode_labels(y, len(space))
         budget = min(budget_count(self.budget, len(space), len(classes)), max(MOST_PROTOTYPES, len(classes)))
         tuning = tune(space, labels, spread(space), rng)
@@ -75,16 +76,16 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
         if self.mode == "select":
             chosen, readout = choose(points, labels[rows], budget, tuning, rng)
             order = np.argsort(rows[chosen])
-            self.sample_indices_, readout = (
-                rows[chosen][order],
-                readout._replace(weights=readout.weights[:, order]),
-            )
-            self.prototypes_, own = space.X[self.sample_indices_], labels[self.sample_indices_]
+            self.sample_indices_ = rows[chosen][order]
+            readout = readout._replace(weights=readout.weights[:, order])
+            self.prototypes_ = space.X[self.sample_indices_]
+            own = labels[self.sample_indices_]
         else:
             centres, own = class_centres(points, labels[rows], budget, rng)
             stretch = len(rows) >= max(_STRETCHING_ROWS, 3 * space.shape[1]) and not sparse.issparse(space.X)
             centres, scales, readout = move(points, labels[rows], centres, tuning, spread(space), stretch)
-            self.prototypes_, self.feature_scales_ = back(centres), scales if stretch else None
+            self.prototypes_ = back(centres)
+            self.feature_scales_ = scales if stretch else None
         self.coef_, self.intercept_ = self._read_out(space, labels, tuning, readout, len(rows))
         self.gamma_, self.sharpness_ = tuning.gamma, tuning.sharpness
         self.prototype_labels_, self.classes_ = classes[own], classes
@@ -135,7 +136,8 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
             return np.stack(np.broadcast_arrays(first[:, None], best, distances, np.take_along_axis(parts, best, 1)), 2)
 
         answers, best, distances, parts = np.moveaxis(self._by_strip(weigh, X), 2, 0)
-        answers, best = self.classes_[answers[:, 0].astype(int)], best.astype(int)
+        answers = self.classes_[answers[:, 0].astype(int)]
+        best = best.astype(int)
         return explanation(
             answers,
             prototype=best,
@@ -149,7 +151,4 @@ def _sample(labels: Array, budget: int, n_features: int, rng: np.random.Generato
     """The rows that place the prototypes: every class, and as many others as the work and memory allow."""
     count = max(_PLACING_ROWS // (1 + (n_features > _PLACING_ROWS // 2)), 5 * budget)
     count = max(2 * budget, min(count, settings().memory // (24 * max(budget + labels.max(), min(n_features, count)))))
-    order = rng.permutation(len(labels))
-    priority = np.ones(len(labels), bool)
-    priority[np.unique(labels[order], return_index=True)[1]] = False
-    return np.sort(order[np.argsort(priority, kind="stable")][:count])
+    return np.sort(np.concatenate(first_of_each_class(labels, rng.permutation(len(labels))))[:count])

@@ -11,7 +11,7 @@ from nearwise.estimator import check_choice, check_count, check_number, derived
 from nearwise.features.columns import check_table, fill_gaps, from_numbers, learn_categories, to_numbers
 from nearwise.features.copies import equal_rows
 from nearwise.hubness.occurrence import Occurrence, outliers
-from nearwise.labels import encode_labels, generator
+from nearwise.labels import encode_labels, generator, rows_by_class
 from nearwise.pairwise.executor import run, serial_blas
 from nearwise.pairwise.mixed import MixedDistance
 from nearwise.pairwise.neighbors import Graph, neighbors
@@ -81,8 +81,13 @@ class NPBasirClassifier(PrototypeVote):
         drop_bad_hubs: bool = False,
         random_state: Any = None,
     ) -> None:
-        self.mode, self.threshold, self.budget, self.n_neighbors = mode, threshold, budget, n_neighbors
-        self.weights, self.same_class, self.drop_bad_hubs = weights, same_class, drop_bad_hubs
+        self.mode = mode
+        self.threshold = threshold
+        self.budget = budget
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.same_class = same_class
+        self.drop_bad_hubs = drop_bad_hubs
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
@@ -113,17 +118,13 @@ class NPBasirClassifier(PrototypeVote):
         builder = Builder(self, numbers[rows] if self.drop_bad_hubs else numbers, labels[rows], starters)
         if radius is not None:
             (made,) = builder.build(np.array([radius]))
+        elif self.budget is not None:
+            made = builder.within(budget_count(self.budget, len(labels), len(classes)))
         else:
-            made = (
-                builder.best()
-                if self.budget is None
-                else builder.within(budget_count(self.budget, len(labels), len(classes)))
-            )
-        self.threshold_, self.vectors_, self.prototype_labels_ = (
-            1 - made.radius,
-            made.vectors,
-            classes[made.labels],
-        )
+            made = builder.best()
+        self.threshold_ = 1 - made.radius
+        self.vectors_ = made.vectors
+        self.prototype_labels_ = classes[made.labels]
         if self.mode == "select":
             self.sample_indices_ = rows[made.members.indices]
         self.classes_ = classes
@@ -177,9 +178,13 @@ class Builder:
     """Makes the prototypes of one training set at any radius, which is 1 − threshold."""
 
     def __init__(self, model: NPBasirClassifier, numbers: Matrix, labels: Array, starters: Array) -> None:
-        self.model, self.numbers, self.labels, self.starters = model, numbers, labels, starters
-        self.space, self.selecting = model._distance.space(numbers), model.mode == "select"
-        self.classes = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+        self.model = model
+        self.numbers = numbers
+        self.labels = labels
+        self.starters = starters
+        self.space = model._distance.space(numbers)
+        self.selecting = model.mode == "select"
+        self.classes = rows_by_class(labels)
         self.parts = self.classes if model.same_class else [np.arange(len(labels))]
 
     def _covers(self, radii: Array) -> list[Cover]:
@@ -189,7 +194,8 @@ class Builder:
         return [self._emit(radius, cover) for radius, cover in zip(radii, self._covers(radii), strict=True)]
 
     def best(self) -> Prototypes:
-        radii, count = candidate_radii(self.space, self.parts), len(self.labels)
+        radii = candidate_radii(self.space, self.parts)
+        count = len(self.labels)
         small = [
             pair
             for pair in zip(radii, self._covers(radii), strict=True)
@@ -215,7 +221,8 @@ class Builder:
         if len(missing := np.setdiff1d(self.labels, labels)):  # an outvoted class gets one prototype of its own
             parts = [self.classes[k] for k in missing]
             more = self._labelled(covers(self.space, parts, np.ones(1), self.starters, self.selecting)[0])
-            members, labels = sparse.vstack([members, more[0]], format="csr"), np.r_[labels, more[1]]
+            members = sparse.vstack([members, more[0]], format="csr")
+            labels = np.r_[labels, more[1]]
         vectors = self.numbers[members.indices] if self.selecting else self._means(members)
         if sparse.issparse(vectors):
             vectors.sort_indices()

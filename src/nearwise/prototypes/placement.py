@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from nearwise.labels import class_means
+from nearwise.labels import class_means, first_of_each_class, rows_by_class
 from nearwise.pairwise.executor import run, strips
 from nearwise.pairwise.expansion import Similarities
 from nearwise.pairwise.kernels import Kernel
@@ -24,7 +24,8 @@ _FILL = 10  # a sparse prototype may hold this many times the entries of a mean 
 
 def similarities(centres: Matrix, gamma: float, rows: Matrix) -> Array:
     """Centres x rows."""
-    kernel, out = Similarities(centres, Kernel("rbf", gamma)), np.empty((centres.shape[0], rows.shape[0]))
+    kernel = Similarities(centres, Kernel("rbf", gamma))
+    out = np.empty((centres.shape[0], rows.shape[0]))
     kernel.centres()
     run(
         lambda cut: np.copyto(out[:, cut], kernel.of(rows[cut])),
@@ -37,7 +38,9 @@ def coordinates(X: Matrix) -> tuple[Array, Callable[[Array], Matrix]]:
     """The rows as dense points with no more columns than rows, and the way back for points in their span."""
     origin: Any
     if sparse.issparse(X):
-        used, origin, size = np.union1d(X.indices, [0]), sparse_origin(X), _FILL * X.nnz // X.shape[0] + 1
+        used = np.union1d(X.indices, [0])
+        origin = sparse_origin(X)
+        size = _FILL * X.nnz // X.shape[0] + 1
         X, width = shifted(X, origin)[:, used], X.shape[1]
     else:
         X = X - (origin := X.mean(axis=0, dtype=np.float64))
@@ -79,11 +82,9 @@ def shares_of(budget: int, class_sizes: Array) -> Array:
 def class_centres(points: Array, labels: Array, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """k-means in each class, from k-means++ seeds."""
     counts = shares_of(budget, np.bincount(labels))
-    classes = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
-    tasks = zip(classes, counts, rng.spawn(len(counts)), strict=True)
-    return np.vstack(run(lambda task: _centres(points[task[0]], *task[1:]), tasks)), np.repeat(
-        np.arange(len(counts)), counts
-    )
+    tasks = zip(rows_by_class(labels), counts, rng.spawn(len(counts)), strict=True)
+    centres = run(lambda task: _centres(points[task[0]], *task[1:]), tasks)
+    return np.vstack(centres), np.arange(len(counts)).repeat(counts)
 
 
 def _centres(points: Array, count: int, rng: np.random.Generator) -> Array:
@@ -119,22 +120,24 @@ def move(
     work = len(points) * len(centres) * (len(centres) / 2 + 2 * points.shape[1] + 3 * n_classes)
     steps = int(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS))
     pace = _PACE * np.sqrt(spread / max(gamma * spread, 1) * _MOST_STEPS / steps)
-    targets, drift, vigour = (
-        targets_for(labels, n_classes),
-        np.zeros_like(centres),
-        np.zeros((len(centres), 1)),
-    )
+    targets = targets_for(labels, n_classes)
+    drift = np.zeros_like(centres)
+    vigour = np.zeros((len(centres), 1))
     scales, trend = np.ones(points.shape[1]), np.zeros(points.shape[1])
     for step in range(steps + 1):
-        near, among = similarities(centres, gamma, points), similarities(centres, gamma, centres)
+        near = similarities(centres, gamma, points)
+        among = similarities(centres, gamma, centres)
         readout = Moments().add(near, targets).solve(among, ridge)
         if step == steps:
             break
-        scores, weights, left = readout.scores(near), readout.weights, 1 - step / steps
+        scores = readout.scores(near)
+        weights = readout.weights
+        left = 1 - step / steps
         # From here on, each entry is how hard the loss pushes that pair apart.
         near *= multiply(weights.T, scores - targets)
         among *= ridge * multiply(weights.T, weights)
-        to_points, to_centres = multiply(near, points), multiply(among, centres)
+        to_points = multiply(near, points)
+        to_centres = multiply(among, centres)
         slope = to_points + to_centres - (near.sum(axis=1) + among.sum(axis=1))[:, None] * centres
         drift = 0.8 * drift + 0.2 * slope
         vigour = 0.9 * vigour + 0.1 * (slope**2).sum(axis=1, keepdims=True)
@@ -142,14 +145,14 @@ def move(
         moved = centres - length * drift / np.sqrt(vigour + 1e-18 * spread)
         if stretch:
             squares = points**2
-            pull, sizes = (
-                ((slope + to_points) * centres).sum(axis=0) - near.sum(axis=0) @ squares,
-                squares.sum(axis=0),
-            )
+            pull = ((slope + to_points) * centres).sum(axis=0) - near.sum(axis=0) @ squares
+            sizes = squares.sum(axis=0)
             pull -= sizes * pull.sum() / (sizes.sum() or 1)  # the overall width stays as it was tuned
             trend = 0.7 * trend + 0.3 * pull / (np.abs(pull).max() + 1e-9)
             factors = np.exp(-_STRETCH * left * trend)
-            points, moved, scales = points * factors, moved * factors, scales * factors
+            points = points * factors
+            moved = moved * factors
+            scales = scales * factors
         centres, targets = moved, targets_for(labels, n_classes, scores)
     return centres / scales, scales, readout
 
@@ -160,13 +163,15 @@ def choose(
     """Each class's most central row; then, one by one, the row that lowers the ridge loss most."""
     n_classes = labels.max() + 1
     offsets = points - class_means(points, labels, n_classes)[labels]
-    order = np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable")
-    central, others = order[np.unique(labels[order], return_index=True)[1]], rng.permutation(len(labels))
-    pool = np.r_[central, others[~np.isin(others, central)]][: max(1500, 3 * budget // 2)]
-    near, targets = similarities(points[pool], tuning.gamma, points), targets_for(labels, n_classes)
+    central, others = first_of_each_class(labels, np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable"))
+    pool = np.r_[central, rng.permutation(np.sort(others))][: max(1500, 3 * budget // 2)]
+    near = similarities(points[pool], tuning.gamma, points)
+    targets = targets_for(labels, n_classes)
     matrix, cross = Moments().add(near, targets).centred(near[:, pool], tuning.ridge)
     # A Cholesky factor, pivoted on the gain. `left` is what the rows chosen so far leave of each diagonal entry.
-    factor, left, chosen = np.zeros((budget, len(pool))), matrix.diagonal().copy(), list[int]()
+    factor = np.zeros((budget, len(pool)))
+    left = matrix.diagonal().copy()
+    chosen = list[int]()
     floor = 1e-12 * left.max()
     for step in range(budget):
         gains = np.einsum("ij,ij->i", cross, cross) / np.maximum(left, floor)

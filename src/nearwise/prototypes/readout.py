@@ -38,11 +38,13 @@ def tune(space: Space, labels: Array, spread: float, rng: np.random.Generator) -
     Prototypes are then placed to imitate that model. Tuning on the prototypes themselves would judge them on
     the rows that they were made from.
     """
-    order, count = rng.permutation(len(labels)), int(np.clip(len(labels) // 2, *_TUNING_ROWS))
+    order = rng.permutation(len(labels))
+    count = int(np.clip(len(labels) // 2, *_TUNING_ROWS))
     met = labels[order][np.sort(np.unique(labels[order], return_index=True)[1])]
     classes = max(_TUNING_CLASSES, count * len(met) // len(labels))  # each needs several rows in the sample
     sample = space.subset(rows := order[np.isin(labels[order], met[:classes])][:count])
-    squares, truth = sample.keys(sample.X), np.unique(labels[rows], return_inverse=True)[1]
+    squares = sample.keys(sample.X)
+    truth = np.unique(labels[rows], return_inverse=True)[1]
     targets = np.eye(max(truth.max() + 1, 2))[truth]
 
     def best_ridge(width: float) -> Tuning:
@@ -51,7 +53,9 @@ def tune(space: Space, labels: Array, spread: float, rng: np.random.Generator) -
         values, vectors = np.linalg.eigh(kernel - kernel.mean(axis=1, keepdims=True))
         centred = targets - targets.mean(axis=0)
         shares = np.maximum(values, 0) / (np.maximum(values, 0) + _RIDGES[:, None])
-        along, leverages, found = vectors.T @ centred, shares @ (vectors**2).T + 1 / len(rows), []
+        along = vectors.T @ centred
+        leverages = shares @ (vectors**2).T + 1 / len(rows)
+        found = []
         for ridge, share, leverage in zip(_RIDGES, shares, leverages, strict=True):
             misses = (centred - vectors @ (share[:, None] * along)) / np.maximum(1 - leverage, 1e-9)[:, None]
             sharpness, loss = fit_sharpness(targets - misses, truth)

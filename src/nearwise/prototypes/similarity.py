@@ -86,7 +86,8 @@ def swarm_weights(
     gaps = abs(unit_rows[rows[i]] - unit_rows[rows[j]])
     gaps = (gaps @ shares.T if shares.shape[1] > n_features else gaps).astype(np.float32)
     ends = sparse.csr_array((np.ones(2 * len(i), np.float32), (np.r_[i, j], np.tile(np.arange(len(i)), 2))))
-    kin, sizes = ends * (labels[rows[i]] == labels[rows[j]]), np.bincount(labels[rows])[labels[rows], None]
+    kin = ends * (labels[rows[i]] == labels[rows[j]])
+    sizes = np.bincount(labels[rows])[labels[rows], None]
     kin = sparse.csr_array(kin)
     kin.eliminate_zeros()
 
@@ -104,7 +105,9 @@ def swarm_weights(
 
     positions = rng.random((_PARTICLES, n_features))
     positions[0] = 0.5
-    speeds, best, best_quality = np.zeros_like(positions), positions.copy(), np.full(_PARTICLES, -1.0)
+    speeds = np.zeros_like(positions)
+    best = positions.copy()
+    best_quality = np.full(_PARTICLES, -1.0)
     for _ in range(_ROUNDS):
         found = quality(gaps @ normalised(positions).T.astype(np.float32) <= radius + 1e-6)
         better = found > best_quality

@@ -59,7 +59,8 @@ def plot_sizes(study: Study, ax: Axes | None = None) -> Axes:
 
 def plot_budget_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The table of `budget_curve`."""
-    ax, budgets = new_axes(ax, 6.4, 3.4), curve["budget"].dropna().unique()
+    ax = new_axes(ax, 6.4, 3.4)
+    budgets = curve["budget"].dropna().unique()
     for method, points in curve.groupby("method", sort=False):
         if method == REFERENCE:
             ax.axhline(100 * points["accuracy"].iloc[0], color=INK, linestyle=":", label=REFERENCE)

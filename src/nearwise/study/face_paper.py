@@ -22,10 +22,8 @@ DECODERS = ["hamming", "margin", "relative_distance", "weighted_margin"]
 CS = tuple(range(1, 11))
 GAMMAS = tuple(1 / (2 * sigma**2) for sigma in (0.2, 0.4, 0.6, 0.8, 1.0))
 SPLITS = 5  # in one run of the paper's protocol
-COMPLEXITY, GAIN = (
-    "Designs, and accuracy under margin decoding",
-    "Gain of weighted over plain margin decoding, points",
-)
+COMPLEXITY = "Designs, and accuracy under margin decoding"
+GAIN = "Gain of weighted over plain margin decoding, points"
 _NOISE = 0.5
 
 
@@ -71,7 +69,8 @@ def reproduce_faces(
     images, y, classes = task.X, task.codes, len(task.classes)
     if not is_images(images) or classes < 4 or not task.splits:
         raise InputError(f"This needs a folder of faces: at least 4 people, with more than {per_class} images each.")
-    paper, fair = paper_protocol(images, y, per_class, runs), _leak_free(images, y, per_class, runs, progress)
+    paper = paper_protocol(images, y, per_class, runs)
+    fair = _leak_free(images, y, per_class, runs, progress)
 
     train, lines = task.splits[0][0], []
     rows = Eigenfaces().fit_transform(images[train])
@@ -98,15 +97,16 @@ def reproduce_faces(
 
 def _findings(table: pd.DataFrame, designs: pd.DataFrame) -> dict[str, str]:
     """Each claim is a set of gaps that should be positive. Gaps under half a point are noise."""
-    hamming, margin, weighted = table["hamming"], table["margin"], table["weighted_margin"]
-    farther = designs["minimum distance"].to_numpy()
+    hamming = table["hamming"]
+    margin = table["margin"]
+    weighted = table["weighted_margin"]
+    distances = designs["minimum distance"].to_numpy()
     harder = ["n_shift", "tree"]
+    rises = np.subtract.outer(hamming.to_numpy(), hamming.to_numpy())[distances[:, None] > distances]
+    leads = (margin - hamming) * np.where(table.index == "all_pairs", -1, 1)
     gaps = {
-        "Under Hamming decoding, accuracy grows with minimum distance": np.subtract.outer(*[hamming.to_numpy()] * 2)[
-            farther[:, None] > farther
-        ],
-        "Margin decoding beats Hamming, except for all pairs": (margin - hamming)
-        * np.where(table.index == "all_pairs", -1, 1),
+        "Under Hamming decoding, accuracy grows with minimum distance": rises,
+        "Margin decoding beats Hamming, except for all pairs": leads,
         "Under margin decoding, the designs of higher IPC fall below OPC": margin["opc"] - margin[harder],
         "Weighted margin decoding lifts those designs": (weighted - margin)[harder],
         "OPC with margin decoding is within a point of the best": [margin["opc"] + 1 - table.max(axis=None)],

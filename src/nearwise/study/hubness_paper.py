@@ -50,7 +50,7 @@ def reproduce_hubness(datasets: Any, *, folds: int = 10, progress: Progress | No
     scores = accuracies.dropna(axis=1)
     if papers.only:
         scores = pd.concat([papers.scores, ours.scores]).pivot(index="fold", columns="method", values="accuracy")
-    rankings = {}
+    scores, rankings = 100 * scores, {}
     for title, table in (
         ("The paper's methods", scores.drop(columns=OURS, errors="ignore")),
         ("With ours", scores),

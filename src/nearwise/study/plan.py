@@ -32,7 +32,8 @@ class Protocol:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_count("folds", self.folds, 2), check_count("seed", self.seed, 0)
+        check_count("folds", self.folds, 2)
+        check_count("seed", self.seed, 0)
         for name in ("repeats", "per_class"):
             check_count(name, 1 if getattr(self, name) is None else getattr(self, name))
         check_choice("scaling", self.scaling, ("auto", *SCALINGS))
@@ -79,7 +80,8 @@ class Task:
         self.classes, self.codes = encode_labels(y, self.X.shape[0])
         groups = encode_groups(groups, len(self.codes))
         copies = find_duplicates(self.X)
-        self.user_groups, self.groups = groups, joined_groups(groups, copies.groups)
+        self.user_groups = groups
+        self.groups = joined_groups(groups, copies.groups)
         if copies.repeats:
             fate = (
                 "they look like chance, and are split freely"
@@ -89,7 +91,9 @@ class Task:
             self.notes.append(f"Rows that repeat another exactly: {copies.repeats:,}; {fate}.")
         if len(few := self.classes[np.bincount(self.codes) <= 2]):
             self.notes.append(f"Classes with one or two rows can hardly be learnt or tested: {listing(map(str, few))}.")
-        self.test_X, self.test_codes, self.labels = self.X, self.codes, self.classes.astype(str).tolist()
+        self.test_X = self.X
+        self.test_codes = self.codes
+        self.labels = self.classes.astype(str).tolist()
         self.splits, self.design = self._splits(groups is not None) if test is None else self._fixed(test)
         self.fixed = test is not None
         self.methods = methods or self._usual_methods()
@@ -117,7 +121,9 @@ class Task:
         return [(np.arange(len(self.codes)), np.arange(len(codes)))], f"a fixed test set of {len(codes):,} rows"
 
     def _splits(self, grouped: bool) -> tuple[list[Split], str]:
-        protocol, rng, codes = self.protocol, generator(self.protocol.seed), self.codes
+        protocol = self.protocol
+        rng = generator(self.protocol.seed)
+        codes = self.codes
         if count := protocol.per_class:
             splits = self._usable(draw_per_class(codes, count, rng, self.groups) for _ in range(protocol.repeats or 10))
             return splits, f"{len(splits)} random splits with {count} training rows for each class"

@@ -210,7 +210,9 @@ def rank(
     if control is not None and control not in scores.columns:
         raise InputError(f"The control {control!r} is not among the methods: {', '.join(scores.columns)}.")
     if test == "wilcoxon":
-        name, values, pair_test = "Wilcoxon signed-rank test", scores, partial(significance.wilcoxon)
+        name = "Wilcoxon signed-rank test"
+        values = scores
+        pair_test = partial(significance.wilcoxon)
     else:
         name, values = "z-test on mean ranks", _ranks(scores)
         pair_test = partial(significance.mean_rank_z, n_methods=scores.shape[1])

@@ -36,7 +36,8 @@ class Study:
     def __init__(self, trials: list[Trial], folder: Folder | None = None) -> None:
         if not any(trial.methods for trial in trials):
             raise InputError(f"Every method failed. {' '.join(trials[0].notes)}")
-        self.trials, self.folder = {trial.name: trial for trial in trials}, folder
+        self.trials = {trial.name: trial for trial in trials}
+        self.folder = folder
         self.only = trials[0] if len(trials) == 1 else None
         self.scores = pd.concat([trial.scores for trial in trials if trial.methods], ignore_index=True)
         means = {trial.name: trial.summary["accuracy"] for trial in trials if trial.methods}

@@ -27,7 +27,8 @@ def rank_file(
 
     Folds are averaged within each data set. The folds of a single data set get the corrected t-test instead.
     """
-    table, sign = read_cells(path, encoding=encoding), -1 if lower_is_better else 1
+    table = read_cells(path, encoding=encoding)
+    sign = -1 if lower_is_better else 1
     lines = table.rename(columns=str.lower)
     if {"dataset", "method"} <= set(lines.columns):
         table = _from_lines(lines, score.lower() if score else _score_column(lines, lower_is_better))
@@ -49,7 +50,8 @@ def rank_file(
 
 def _names_rows(table: pd.DataFrame) -> bool:
     """Whether the first column is no method: it is text, is named so, or counts where the others measure."""
-    first, rest = table.iloc[:, 0], table.iloc[:, 1:].select_dtypes("number")
+    first = table.iloc[:, 0]
+    rest = table.iloc[:, 1:].select_dtypes("number")
     if first.dtype.kind != "f" or table.columns[0].lower() in _NAMES_OF_ROWS:
         return True
     counts = (first.diff()[1:] == 1).all() or ((rest % 1 > 0).any().all() and first.max() > 2 * rest.max(axis=None))

@@ -102,7 +102,8 @@ def corrected_t(first: Array, second: Array, test_share: float) -> Outcome:
 
 def mcnemar(first: Array, second: Array) -> Outcome:
     """McNemar's exact test, on the rows that only one of two methods gets right."""
-    wins, losses = int(np.sum(first > second)), int(np.sum(first < second))
+    wins = int(np.sum(first > second))
+    losses = int(np.sum(first < second))
     if wins == losses:
         return NO_DIFFERENCE
     return Outcome(wins - losses, min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5))))

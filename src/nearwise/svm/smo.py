@@ -97,7 +97,8 @@ def _choose(
 ) -> tuple[int, float, float]:
     """Renew a working set. Returns its size (0 once solved), the KKT gap and the middle of that gap."""
     up, down = pulls[0, : len(beta)], pulls[1, : len(beta)]
-    most_up, most_down = _pulls(1.0, limit, beta, residual, up), _pulls(-1.0, limit, beta, residual, down)
+    most_up = _pulls(1.0, limit, beta, residual, up)
+    most_down = _pulls(-1.0, limit, beta, residual, down)
     if min(most_up, most_down) == -_FAR:  # one side has no rows, so the other always wins
         return 0, 0.0, 1.0 * (most_up > -_FAR) - 1.0 * (most_down > -_FAR)
     gap, middle = most_up + most_down, (most_up - most_down) / 2
@@ -161,7 +162,9 @@ def _spread(values: Array, where: Array, runs: Array, rows: Array, moves: Array,
     for s in range(0, len(rows), 4):
         ma, mb, mc, md = moves[s], moves[s + 1], moves[s + 2], moves[s + 3]
         for k in range(len(runs)):
-            part, band, offset = residual[runs[k, 0] : runs[k, 0] + runs[k, 1]], runs[k, 2], runs[k, 3]
+            part = residual[runs[k, 0] : runs[k, 0] + runs[k, 1]]
+            band = runs[k, 2]
+            offset = runs[k, 3]
             a = values[where[band, rows[s]] % len(values) + offset :]
             b = values[where[band, rows[s + 1]] % len(values) + offset :]
             c = values[where[band, rows[s + 2]] % len(values) + offset :]
@@ -204,7 +207,11 @@ def _newton(kernel: Array, loaded: Array, local: Array, noise: float) -> float:
     down them.
     """
     size, cost = len(kernel), 0.0
-    r, beta, low, high, diagonal = local[0], local[1], local[2], local[3], local[4]
+    r = local[0]
+    beta = local[1]
+    low = local[2]
+    high = local[3]
+    diagonal = local[4]
     free, change = np.empty(size, np.int64), np.empty(size)
     while True:
         count, largest = 0, 0.0
@@ -249,14 +256,13 @@ def _improve(
 ) -> int:  # fmt: skip
     """Solve for one working set with the other variables fixed. Returns the count of steps."""
     size = len(work)
-    local, places = np.empty((5, size + 4)), np.empty((4, max(size + 4, len(runs))), np.int64)
-    r, beta, low, high, diag = (
-        local[0, :size],
-        local[1, :size],
-        local[2, :size],
-        local[3, :size],
-        local[4, :size],
-    )
+    local = np.empty((5, size + 4))
+    places = np.empty((4, max(size + 4, len(runs))), np.int64)
+    r = local[0, :size]
+    beta = local[1, :size]
+    low = local[2, :size]
+    high = local[3, :size]
+    diag = local[4, :size]
     kernel, loaded = scratch[: size * size].reshape(size, size), places[3]
     for s in range(size):
         t, k = work[s], 0
@@ -266,7 +272,11 @@ def _improve(
             k += 1
         places[0, s], places[1, s] = k, t - runs[k, 0] + runs[k, 3]
         kernel[0, s] = 0
-    i, j, step, steps, next_newton = 0, 0, 0.0, 0, size / 4 if slow else 8.0 * size
+    i = 0
+    j = 0
+    step = 0.0
+    steps = 0
+    next_newton = size / 4 if slow else 8.0 * size
     while steps < 32 * size:
         i = _shift(r, beta, high, kernel[i], kernel[j], step)
         if i < 0:
@@ -282,10 +292,8 @@ def _improve(
             loaded[j] = 1
         steps += 1
         if steps >= next_newton:  # SMO then gets as much time as Newton took
-            step, next_newton = (
-                0.0,
-                steps + _newton(kernel, loaded, local, 1e-6 if values.itemsize == 4 else 1e-14),
-            )
+            step = 0.0
+            next_newton = steps + _newton(kernel, loaded, local, 1e-6 if values.itemsize == 4 else 1e-14)
             continue
         rise, fall = high[i] - beta[i], beta[j] - low[j]
         step = min((r[i] - r[j]) / max(diag[i] + diag[j] - 2.0 * kernel[i, j], 1e-12), min(rise, fall))
@@ -321,11 +329,15 @@ def advance(
     longest = 0
     for m in machines:
         longest = max(longest, state.first[m + 1] - state.first[m])
-    pulls, scratch = np.empty((2, longest)), np.empty(min(longest, WORKING_SET) ** 2, values.dtype)
+    pulls = np.empty((2, longest))
+    scratch = np.empty(min(longest, WORKING_SET) ** 2, values.dtype)
     for m in machines:
         start, stop = state.first[m], state.first[m + 1]
-        limit, beta, residual = state.limit[start:stop], state.beta[start:stop], state.residual[start:stop]
-        runs, work = state.runs[state.first_run[m] : state.first_run[m + 1]], state.work[m]
+        limit = state.limit[start:stop]
+        beta = state.beta[start:stop]
+        residual = state.residual[start:stop]
+        runs = state.runs[state.first_run[m] : state.first_run[m + 1]]
+        work = state.work[m]
         size, gap, spent, middle = state.work_size[m], state.gap[m], 0, 0.0
         while True:
             if size:
@@ -344,7 +356,9 @@ def advance(
                 if beta[t] != limit[t]:
                     total += residual[t]
                     free += 1
-        state.work_size[m], state.gap[m], state.intercept[m] = size, gap, total / free if free else middle
+        state.work_size[m] = size
+        state.gap[m] = gap
+        state.intercept[m] = total / free if free else middle
         state.steps[m], state.support[m] = state.steps[m] + spent, support
 
 

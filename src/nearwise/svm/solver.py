@@ -89,8 +89,10 @@ def join(parts: Sequence[Solution]) -> Solution:
 
 def _start(cache: KernelCache, labels: Labels, weights: Array) -> tuple[State, Array]:
     machine, group = np.nonzero(labels.signs)
-    starts, lengths = labels.edges[group], labels.edges[group + 1] - labels.edges[group]
-    offsets, count = np.concatenate([[0], np.cumsum(lengths)]), len(labels.signs)
+    starts = labels.edges[group]
+    lengths = labels.edges[group + 1] - labels.edges[group]
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    count = len(labels.signs)
     row = (np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)).astype(np.int32)
     residual = np.repeat(labels.signs[machine, group].astype(np.float64), lengths)
     first = offsets[np.searchsorted(machine, np.arange(count + 1))]
@@ -110,7 +112,8 @@ def _start(cache: KernelCache, labels: Labels, weights: Array) -> tuple[State, A
     first_run = np.searchsorted(machine[opens], np.arange(count + 1))
 
     work = np.empty((count, min(WORKING_SET, (first[1:] - first[:-1]).max())), np.int32)
-    counters, values = np.zeros((3, count), np.int64), np.zeros((2, count))
+    counters = np.zeros((3, count), np.int64)
+    values = np.zeros((2, count))
     state = State(
         first, row, np.empty(len(row)), np.zeros(len(row)), residual, first_run, runs,
         work, counters[0], values[0], counters[1], counters[2], values[1],
@@ -150,7 +153,8 @@ def _advance(cache: KernelCache, state: State, machines: Array, tol: float, fres
 
 def _solution(state: State, width: int) -> Solution:
     support = np.flatnonzero(state.beta != 0)
-    beta, starts = state.beta[support], np.searchsorted(support, state.first)
+    beta = state.beta[support]
+    starts = np.searchsorted(support, state.first)
     weights = sparse.csr_array((beta, state.row[support], starts.astype(np.int32)), (len(state.gap), width))
     terms = np.concatenate([[0], np.cumsum(beta * (np.sign(beta) - state.residual[support]))])
     return Solution(weights, state.intercept.copy(), terms[starts[1:]] - terms[starts[:-1]])

@@ -1,32 +1,27 @@
-"""The commands. Their docstrings are the help text."""
+"""The commands that analyse. Their docstrings are the help text."""
 
 import re
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 import nearwise
 from nearwise.cli import output
-from nearwise.cli.options import Approximate, Json, Output, Reading, Resources, Scaling, check_target
+from nearwise.cli.options import (
+    READING,
+    RESOURCES,
+    Approximate,
+    Json,
+    Reading,
+    Resources,
+    Scaling,
+    check_target,
+)
 from nearwise.errors import InputError
 
-app = App(
-    name="nearwise",
-    help="Classify data with many classes and many dimensions. DATA is a file, a folder of images, or one of "
-    "digits, wine, iris and breast-cancer.",
-    version=nearwise.__version__,
-    help_format="plaintext",
-    default_parameter=Parameter(negative=()),
-    suppress_keyboard_interrupt=False,
-    result_action="return_value",
-)
-_READING, _RESOURCES = Reading(), Resources()
 
-
-@app.command(sort_key=1)
 def compare(
     data: list[str],
     /,
@@ -42,8 +37,8 @@ def compare(
     approximate: Approximate = False,
     overwrite: bool = False,
     json: Json = False,
-    reading: Reading = _READING,
-    resources: Resources = _RESOURCES,
+    reading: Reading = READING,
+    resources: Resources = RESOURCES,
 ) -> None:
     """Diagnose hubness, compare methods, and save a report and the best model.
 
@@ -100,7 +95,6 @@ def _show_study(study: Any) -> None:
     output.say(study.verdict)
 
 
-@app.command(sort_key=2)
 def diagnose(
     data: str,
     /,
@@ -112,8 +106,8 @@ def diagnose(
     scaling: Scaling = "auto",
     approximate: Approximate = False,
     json: Json = False,
-    reading: Reading = _READING,
-    resources: Resources = _RESOURCES,
+    reading: Reading = READING,
+    resources: Resources = RESOURCES,
 ) -> None:
     """Say whether there is hubness, whether it hurts, and which rows are to blame.
 
@@ -152,140 +146,6 @@ def diagnose(
     return None
 
 
-@app.command(sort_key=3)
-def fit(
-    data: str,
-    /,
-    *,
-    target: Output,
-    method: str | None = None,
-    reject: float | None = None,
-    scaling: Scaling = "auto",
-    approximate: Approximate = False,
-    json: Json = False,
-    reading: Reading = _READING,
-    resources: Resources = _RESOURCES,
-) -> None:
-    """Fit a model and save it.
-
-    Parameters
-    ----------
-    method
-        A name from `nearwise methods`. By default, the one that `compare` would choose.
-    reject
-        Answer "unknown" for unfamiliar rows, at the price of this share of known ones, such as 0.05.
-    """
-    from nearwise.features.preprocessor import SCALINGS
-    from nearwise.io.read import FORMATS
-
-    if target.exists() and any(target.suffix.lower() in suffixes for suffixes in FORMATS):
-        raise InputError(f"{target} is named like a data file, and would be lost. Choose a name such as model.nw.")
-    check_target(target, data, reading.label or data)
-    with resources.use():
-        rows = reading.read(data)
-        with output.fold_progress() as progress:
-            options: dict[str, Any] = {"scaling": scaling, "approximate": approximate, "progress": progress}
-            model = nearwise.fit_model(rows, method=method, reject=reject, **options)
-    nearwise.save(model, target)
-    if json:
-        output.show_json({"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_})
-    output.note(f"Wrote {target}: {model.method}, {SCALINGS[model.preprocessor_.scaling_]}")
-
-
-@app.command(sort_key=4)
-def predict(
-    model: Path,
-    data: str,
-    /,
-    *,
-    top: int = 1,
-    label: str | None = None,
-    ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
-    encoding: str | None = None,
-    json: Json = False,
-    resources: Resources = _RESOURCES,
-) -> None:
-    """Print CSV with each row's prediction and confidence, and report the accuracy if there are labels.
-
-    Parameters
-    ----------
-    model
-        A file from `compare` or `fit`.
-    data
-        A data file, an image or a folder of images.
-    top
-        Give this many classes for each row.
-    label
-        The label's column, if it has another name than in training.
-    ignore
-        A column to leave out, where columns are matched by position.
-    encoding
-        The text's encoding, if it is misjudged.
-    """
-    import shutil
-    import tempfile
-
-    from nearwise.io.predict import FilePrediction
-    from nearwise.io.write import csv_text
-
-    # Nothing is printed until the whole file has been read: half a table could pass for a whole one.
-    with resources.use(), tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held:
-        answers, records = FilePrediction(nearwise.load(model), data, top, label, encoding, ignore), []
-        for number, table in enumerate(answers):
-            if json:
-                records += table.to_dict("records")
-            else:
-                text = csv_text(table.round(6), header=number == 0)
-                held.write(output.harmless(text) if sys.stdout.isatty() else text)
-        output.note(answers.summary)
-        held.seek(0)
-        shutil.copyfileobj(held, sys.stdout)
-    if json:
-        output.show_json({"predictions": records, "accuracy": answers.accuracy})
-    if answers.accuracy is not None:
-        output.note(f"Accuracy: {answers.accuracy:.2%} ({answers.right:,} of {answers.labelled:,})")
-
-
-@app.command(sort_key=5)
-def reduce(
-    data: str,
-    /,
-    *,
-    target: Output,
-    budget: str = "0.1",
-    method: str | None = None,
-    scaling: Scaling = "auto",
-    json: Json = False,
-    reading: Reading = _READING,
-    resources: Resources = _RESOURCES,
-) -> None:
-    """Write a few prototypes that stand for all rows, as a .csv, .tsv, .npz or .svm file.
-
-    Parameters
-    ----------
-    budget
-        A share of the rows (0.1 or 10%) or a count (200).
-    method
-        prototypes, prototypes-select (real rows only), npbasir, npbasir-select or insight.
-    """
-    from nearwise.io.write import write_dataset
-    from nearwise.study.plan import unpack
-
-    check_target(target, data, reading.label or data)
-    try:
-        amount = int(budget) if budget.isdecimal() else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
-    except ValueError:
-        raise InputError(f"--budget must be a share (0.1 or 10%) or a count, not {budget!r}.") from None
-    with resources.use():
-        rows = reading.read(data)
-        X, y = nearwise.reduce_dataset(*unpack(rows.name, rows)[:2], amount, method=method, scaling=scaling)
-    write_dataset(target, X, y, rows.layout)
-    if json:
-        output.show_json({"file": str(target), "prototypes": len(y), "rows": rows.X.shape[0]})
-    output.note(f"Wrote {target}: {len(y):,} prototypes for {rows.X.shape[0]:,} rows")
-
-
-@app.command(sort_key=6)
 def rank(
     scores: Path,
     /,
@@ -339,7 +199,6 @@ def rank(
     return None
 
 
-@app.command(sort_key=7)
 def reproduce(
     paper: Literal["hubness", "faces"],
     data: list[str],
@@ -349,8 +208,8 @@ def reproduce(
     runs: int = 4,
     overwrite: bool = False,
     json: Json = False,
-    reading: Reading = _READING,
-    resources: Resources = _RESOURCES,
+    reading: Reading = READING,
+    resources: Resources = RESOURCES,
 ) -> None:
     """Repeat the experiment of one of the two papers.
 
@@ -386,16 +245,3 @@ def reproduce(
     page = free_path((out or Path(f"nearwise-{paper}-paper")) / "report.html", overwrite)
     nearwise.write_report(result, page, shlex.join(output.invocation))
     output.note(f"Wrote {page}")
-
-
-@app.command(sort_key=8)
-def methods(*, json: Json = False) -> None:
-    """List the names that --method and --methods take."""
-    import pandas as pd
-
-    from nearwise.model.methods import METHODS
-
-    described = {name: method.description for name, method in METHODS.items()}
-    output.show_json(described) if json else output.show(
-        pd.DataFrame(described.items(), columns=["method", "what it is"])
-    )

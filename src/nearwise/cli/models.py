@@ -1,0 +1,165 @@
+"""The commands that make and use models. Their docstrings are the help text."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import nearwise
+from nearwise.cli import output
+from nearwise.cli.options import (
+    READING,
+    RESOURCES,
+    Approximate,
+    Json,
+    Output,
+    Reading,
+    Resources,
+    Scaling,
+    check_target,
+)
+from nearwise.errors import InputError
+
+
+def fit(
+    data: str,
+    /,
+    *,
+    target: Output,
+    method: str | None = None,
+    reject: float | None = None,
+    scaling: Scaling = "auto",
+    approximate: Approximate = False,
+    json: Json = False,
+    reading: Reading = READING,
+    resources: Resources = RESOURCES,
+) -> None:
+    """Fit a model and save it.
+
+    Parameters
+    ----------
+    method
+        A name from `nearwise methods`. By default, the one that `compare` would choose.
+    reject
+        Answer "unknown" for unfamiliar rows, at the price of this share of known ones, such as 0.05.
+    """
+    from nearwise.features.preprocessor import SCALINGS
+    from nearwise.io.read import FORMATS
+
+    if target.exists() and any(target.suffix.lower() in suffixes for suffixes in FORMATS):
+        raise InputError(f"{target} is named like a data file, and would be lost. Choose a name such as model.nw.")
+    check_target(target, data, reading.label or data)
+    with resources.use():
+        rows = reading.read(data)
+        with output.fold_progress() as progress:
+            options: dict[str, Any] = {"scaling": scaling, "approximate": approximate, "progress": progress}
+            model = nearwise.fit_model(rows, method=method, reject=reject, **options)
+    nearwise.save(model, target)
+    if json:
+        output.show_json({"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_})
+    output.note(f"Wrote {target}: {model.method}, {SCALINGS[model.preprocessor_.scaling_]}")
+
+
+def predict(
+    model: Path,
+    data: str,
+    /,
+    *,
+    top: int = 1,
+    label: str | None = None,
+    ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    encoding: str | None = None,
+    json: Json = False,
+    resources: Resources = RESOURCES,
+) -> None:
+    """Print CSV with each row's prediction and confidence, and report the accuracy if there are labels.
+
+    Parameters
+    ----------
+    model
+        A file from `compare` or `fit`.
+    data
+        A data file, an image or a folder of images.
+    top
+        Give this many classes for each row.
+    label
+        The label's column, if it has another name than in training.
+    ignore
+        A column to leave out, where columns are matched by position.
+    encoding
+        The text's encoding, if it is misjudged.
+    """
+    import shutil
+    import tempfile
+
+    from nearwise.io.predict import FilePrediction
+    from nearwise.io.write import csv_text
+
+    # Nothing is printed until the whole file has been read: half a table could pass for a whole one.
+    with resources.use(), tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held:
+        answers = FilePrediction(nearwise.load(model), data, top, label, encoding, ignore)
+        records = []
+        for number, table in enumerate(answers):
+            if json:
+                records += table.to_dict("records")
+            else:
+                text = csv_text(table.round(6), header=number == 0)
+                held.write(output.harmless(text) if sys.stdout.isatty() else text)
+        output.note(answers.summary)
+        held.seek(0)
+        shutil.copyfileobj(held, sys.stdout)
+    if json:
+        output.show_json({"predictions": records, "accuracy": answers.accuracy})
+    if answers.accuracy is not None:
+        output.note(f"Accuracy: {answers.accuracy:.2%} ({answers.right:,} of {answers.labelled:,})")
+
+
+def reduce(
+    data: str,
+    /,
+    *,
+    target: Output,
+    budget: str = "0.1",
+    method: str | None = None,
+    scaling: Scaling = "auto",
+    json: Json = False,
+    reading: Reading = READING,
+    resources: Resources = RESOURCES,
+) -> None:
+    """Write a few prototypes that stand for all rows, as a .csv, .tsv, .npz or .svm file.
+
+    Parameters
+    ----------
+    budget
+        A share of the rows (0.1 or 10%) or a count (200).
+    method
+        prototypes, prototypes-select (real rows only), npbasir, npbasir-select or insight.
+    """
+    from nearwise.io.write import write_dataset
+    from nearwise.study.plan import unpack
+
+    check_target(target, data, reading.label or data)
+    try:
+        amount = int(budget) if budget.isdecimal() else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
+    except ValueError:
+        raise InputError(f"--budget must be a share (0.1 or 10%) or a count, not {budget!r}.") from None
+    with resources.use():
+        rows = reading.read(data)
+        X, y = nearwise.reduce_dataset(*unpack(rows.name, rows)[:2], amount, method=method, scaling=scaling)
+    write_dataset(target, X, y, rows.layout)
+    if json:
+        output.show_json({"file": str(target), "prototypes": len(y), "rows": rows.X.shape[0]})
+    output.note(f"Wrote {target}: {len(y):,} prototypes for {rows.X.shape[0]:,} rows")
+
+
+def methods(*, json: Json = False) -> None:
+    """List the names that --method and --methods take."""
+    import pandas as pd
+
+    from nearwise.model.methods import METHODS
+
+    described = {name: method.description for name, method in METHODS.items()}
+    output.show_json(described) if json else output.show(
+        pd.DataFrame(described.items(), columns=["method", "what it is"])
+    )
