@@ -137,3 +137,11 @@ def test_a_sparse_column_far_from_zero(blobs, options, offset):
     X, y = np.c_[blobs[0], offset + np.arange(350) % 7], blobs[1]
     ours = OutputCodeSVC(**options).fit(sparse.csr_array(X), y).binary_outputs(X)
     assert_allclose(ours, OutputCodeSVC(**options).fit(X, y).binary_outputs(X), atol=0.01)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_most_rows_a_hair_apart(digits, form):
+    X, y = digits[0] * np.where(np.arange(899) % 3, 1e-20, 1)[:, None], digits[1]
+    model = OutputCodeSVC(code="all_pairs").fit(form(X), y)
+    assert_allclose(model.binary_outputs(X[::3]), libsvm_outputs(X, y, X[::3]), atol=0.01)
+    assert_array_equal(model.predict(X[::3]), model.decision_function(X[::3]).argmax(axis=1))

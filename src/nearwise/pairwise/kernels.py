@@ -35,6 +35,8 @@ class Kernel:
 
     def reach(self, frame: Frame, block: Block) -> float:
         """The largest term in an exponent, to which its rounding error is proportional."""
+        if frame.may_have_clipped(block):
+            return np.inf
         return float(self.gamma * block.sizes.max() / frame.key_unit) if self.decays else 0.0
 
     def finish(self, frame: Frame, a: Block, b: Block, tile: Array, out: Array | None = None) -> Array:

@@ -57,7 +57,8 @@ class Frame:
         self.columns = None
         if self.sparse:
             self.origin = None if metric.kind == "cosine" else sparse_origin(X)
-            extents = np.abs(shifted(X, self.origin).data[:: X.nnz // 256 + 1])
+            rows = shifted(X, self.origin)
+            extents = np.maximum.reduceat(np.append(np.abs(rows.data), 0), rows.indptr[:-1])
             if X.shape[1] > X.nnz:  # hashed features: most columns are empty, and cost nothing
                 self.columns = np.union1d(X.indices, [0])
         else:
@@ -71,8 +72,11 @@ class Frame:
             extents = _extents(sample, self.origin)
         extents = np.sort(extents[extents > 0])
         reach = float(extents[len(extents) // 2]) if len(extents) and metric.kind != "cosine" else 1.0
-        self.unit: float = 1.0 if 1e-4 < reach < 1e4 else 2.0 ** min(-round(np.log2(reach)), 500)
+        self.unit: float = 1.0 if 1e-4 < reach < 1e4 else 2.0 ** min(-round(np.log2(reach)), 300)
         self.key_unit: float = self.unit ** min(metric.p, 2)
+
+    def may_have_clipped(self, block: Block) -> bool:
+        return block.sizes.max() >= 0.99 * _largest(block.values.dtype) ** self.metric.p
 
     def towards_origin(self, block: Block) -> Array:
         """Each row's product with the origin, in this frame's unit."""
