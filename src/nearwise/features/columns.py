@@ -1,5 +1,6 @@
 """Tables with nominal columns and gaps, as plain numbers."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,21 @@ def _spell(column: Any) -> tuple[Array, Array]:
     return np.array([*map(str, whole), ""]), codes % (len(values) + 1)
 
 
+def plain_spelling(text: str) -> str:
+    """Without what typing varies: letter case, letter width and a final full stop."""
+    return unicodedata.normalize("NFKC", text).lower().rstrip(".")
+
+
+def _flags(spellings: Array, values: list[str]) -> Array:
+    """Spellings x values. One that is unseen counts as the only value that differs from it just in typing."""
+    flags = spellings[:, None] == np.array(values)
+    plain = np.array([plain_spelling(value) for value in values])
+    for unseen in np.flatnonzero(~flags.any(axis=1)):
+        alike = plain == plain_spelling(spellings[unseen])
+        flags[unseen] = alike & (alike.sum() == 1)
+    return flags
+
+
 def to_numbers(X: Data, categories: Categories) -> Matrix:
     """The number columns, with NaN for gaps, and then a 0/1 column for each category."""
     if not categories:
@@ -83,7 +99,7 @@ def to_numbers(X: Data, categories: Categories) -> Matrix:
     for place, values in enumerate(categories):
         if values is not None:
             spellings, codes = _spell(X.iloc[:, place])
-            parts.append((spellings[:, None] == np.array(values))[codes])
+            parts.append(_flags(spellings, values)[codes])
     return np.hstack(parts, dtype=np.float64)
 
 

@@ -10,6 +10,7 @@ from nearwise.errors import InputError
 from nearwise.io import cells, roles
 from nearwise.io.dataset import Dataset, Layout, listing, summarise
 from nearwise.io.source import Request, Table
+from nearwise.io.spellings import unify
 from nearwise.types import Array
 
 ROWS_TO_TYPE = 500
@@ -30,8 +31,11 @@ def table_dataset(table: Table, request: Request) -> Dataset:
     (frame,) = filled_frames(table, verbatim, None)
     _refuse_totals(frame, table)
     y = classes = None
+    respelled: list[str] = []
     if label is not None:
         classes = _without_gaps(frame, table, label)
+        if label not in table.nominal:
+            classes = unify(classes, names[label], respelled)
         if guessed:
             roles.check_last_is_label(frame, names, label, classes)
         y = cells.to_labels(classes)
@@ -39,6 +43,9 @@ def table_dataset(table: Table, request: Request) -> Dataset:
     features, ids = _split_columns(frame, table, free, nominal, maybe_ids)
     if not features:
         raise InputError(f"no column is left as a feature among {listing(names)}. Check the separator.")
+    for j, values in features.items():
+        if isinstance(values, pd.Categorical) and j not in table.nominal and j not in nominal:
+            features[j] = unify(values, names[j], respelled)
     empty = [j for j in free if j not in features and j not in ids and j not in table.blank]
     aside = {"ids": ids, "groups": [] if groups is None else [groups], "ignored": ignored, "empty": empty}
     notes = [f"set aside as {why}: {listing(names[j] for j in found)}" for why, found in aside.items() if found]
@@ -62,7 +69,7 @@ def table_dataset(table: Table, request: Request) -> Dataset:
         name=request.name,
         ids=id_series(frame, table, ids[0]) if ids else None,
         layout=layout,
-        summary=summarise(request.name, layout, len(frame), classes, [*table.notes, *notes]),
+        summary=summarise(request.name, layout, len(frame), classes, [*table.notes, *notes, *respelled[:3]]),
         groups=None if groups is None else cells.to_labels(_without_gaps(frame, table, groups)),
     )
 

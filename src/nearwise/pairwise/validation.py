@@ -60,6 +60,8 @@ def as_matrix(X: Data) -> Matrix:
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False)
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=np.float64)
+        if X.indices.dtype != np.int32 and max(X.nnz, *X.shape) < 2**31:  # half the room, and one compiled version
+            X = sparse.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()

@@ -13,7 +13,7 @@ from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, spread
 from nearwise.pairwise.settings import settings
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.validation import check_rows
+from nearwise.pairwise.validation import as_matrix, check_rows
 from nearwise.prototypes.base import MODES, Resampler, budget_count
 from nearwise.prototypes.placement import choose, class_centres, coordinates, move, similarities
 from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for, tune
@@ -84,7 +84,7 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
             centres, own = class_centres(points, labels[rows], budget, rng)
             stretch = len(rows) >= max(_STRETCHING_ROWS, 3 * space.shape[1]) and not sparse.issparse(space.X)
             centres, scales, readout = move(points, labels[rows], centres, tuning, spread(space), stretch)
-            self.prototypes_ = back(centres)
+            self.prototypes_ = as_matrix(back(centres))
             self.feature_scales_ = scales if stretch else None
         self.coef_, self.intercept_ = self._read_out(space, labels, tuning, readout, len(rows))
         self.gamma_, self.sharpness_ = tuning.gamma, tuning.sharpness

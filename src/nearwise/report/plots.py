@@ -47,7 +47,7 @@ def plot_sizes(study: Study, ax: Axes | None = None) -> Axes:
     for place, name in enumerate(means.index):
         ax.annotate(
             plain(name), (sizes[name], accuracies[name]), (1.03, 1 - (place + 0.5) / len(means)),
-            textcoords="axes fraction", va="center", fontsize=9, color=INK,
+            textcoords="axes fraction", va="center", fontsize=9, color=INK, zorder=1,
             arrowprops={"arrowstyle": "-", "color": MUTED, "linewidth": 0.4, "alpha": 0.6, "relpos": (0, 0.5)},
         )  # fmt: skip
     ax.set(xscale="log", xlabel="model size", ylabel="accuracy, %")
