@@ -137,3 +137,8 @@ def test_column_options(read):
     assert (data.y.tolist(), data.groups.tolist()) == (["x", "y"], ["p", "q"])
     with pytest.raises(InputError, match="no column 'z'"):
         read(CLEAN, label="z")
+
+
+def test_labels_that_turn_to_digits_late_in_a_large_file_stay_as_written(tmp_path):
+    (tmp_path / "late.csv").write_text("x,label\n" + "0.5,a\n1.5,b\n" * 10_000 + "2.5,01\n" * 1_500_000)
+    assert sorted(set(read_dataset(tmp_path / "late.csv").y)) == ["01", "a", "b"]

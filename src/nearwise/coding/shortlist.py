@@ -27,6 +27,7 @@ _STACK = 2**21  # kernel values in one stack of small machines: they are solved 
 _BATCH = 2**14  # queries that share out the cost of visiting each machine
 _HELD_OUT = 1000
 _PULLS = (0, 0.5, 1, 2, 4, 8, 16, 32)  # of a centroid, in units of gamma·squared distance
+_HOPELESS = 3.0  # a handicap that no machine makes up, since its two margins are only 2 apart
 _MOST_WHITENED, _SHRINKAGE = 2048, 0.3
 
 
@@ -140,28 +141,30 @@ class ShortlistSVC(ScoringClassifier):
         order = np.argsort(lists, axis=1)
         return np.take_along_axis(lists, order, axis=1), np.take_along_axis(nearness, order, axis=1)
 
+    def _candidates(self, queries: Matrix) -> tuple[Matrix, Array, Array]:
+        lists, nearness = self._shortlists(queries, self._centroids)
+        bonuses = self.pull_ * nearness
+        return queries, lists, np.where(bonuses < -_HOPELESS, -np.inf, bonuses)
+
     def _by_batch(self, function: Callable[[Matrix, Array, Array], Array], X: Data) -> Array:
         queries = self._queries(X)
-        batches = (queries[cut] for cut in spans(queries.shape[0], _BATCH))
-        return np.concatenate([function(batch, *self._shortlists(batch, self._centroids)) for batch in batches])
+        return np.concatenate([function(*self._candidates(queries[cut])) for cut in spans(queries.shape[0], _BATCH)])
 
     def predict(self, X: Data) -> Array:
         """The shortlisted class with the highest score."""
-        best = self._by_batch(
-            lambda rows, lists, near: self._expansion.listed_winners(rows, lists, self.pull_ * near), X
-        )
+        best = self._by_batch(lambda *candidates: self._expansion.listed_winners(*candidates), X)
         return self.classes_[best]
 
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: the highest output of a shortlisted machine."""
-        return self._by_batch(lambda rows, lists, _: self._expansion.listed(rows, lists).max(axis=1), X)
+        return self._by_batch(lambda rows, lists, _: self._expansion.listed(rows, lists, 0.0 * lists).max(axis=1), X)
 
     def _strips(self, count: int) -> list[slice]:
         return strips(count, len(self.classes_) // 4, _BATCH)
 
     def _scores(self, queries: Matrix) -> Array:
-        lists, nearness = self._shortlists(queries, self._centroids)
-        return among_all(lists, self._expansion.listed(queries, lists) + self.pull_ * nearness, len(self.classes_))
+        _, lists, bonuses = self._candidates(queries)
+        return among_all(lists, self._expansion.listed(queries, lists, bonuses), len(self.classes_))
 
 
 def _whitening(data: TrainingSet, centroids: Matrix) -> Array | None:

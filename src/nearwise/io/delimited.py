@@ -39,6 +39,15 @@ def read_delimited(request: Request) -> Table:
     words_for_gaps = any(not WORDS_FOR_GAPS.isdisjoint(row) for row, _ in records)
 
     def frames(verbatim: Collection[int], n_rows: int | None) -> Iterator[pd.DataFrame]:
+        # Asking pandas for text is much slower than letting it find text. What it finds is checked.
+        wordy = set(range(len(grid.names))) - grid.numeric - set(grid.blank)
+        if n_rows is None and not whole:
+            (frame,) = parsed(verbatim, wordy, None)
+            if all(pd.api.types.infer_dtype(frame[j]) == "string" for j in wordy):
+                return iter([frame])
+        return parsed(verbatim, set(), n_rows)
+
+    def parsed(verbatim: Collection[int], found: set[int], n_rows: int | None) -> Iterator[pd.DataFrame]:
         columns = range(len(grid.names))
         numeric = grid.numeric.difference(verbatim)
         # Gaps by column are slow to set up in a wide file. Without them, a late "NA" is found in `cells`.
@@ -50,7 +59,7 @@ def read_delimited(request: Request) -> Table:
             header=None,
             names=columns,
             index_col=False,
-            dtype={j: str for j in columns if j not in numeric},
+            dtype={j: str for j in columns if j not in numeric and j not in found},
             na_values=gaps,
             keep_default_na=False,
             decimal=grid.decimal or ".",

@@ -92,7 +92,10 @@ def filled_frames(table: Table, verbatim: Collection[int], n_rows: int | None) -
     found = False
     for frame in table.frames(verbatim, n_rows):
         blank = np.arange(len(frame))
-        for j in reversed(frame.columns):  # the label, often last, usually settles it at once
+        for j, dtype in enumerate(frame.dtypes):  # a column of numbers usually settles it at once
+            if dtype.kind in "iufb" and blank.size:
+                blank = blank[pd.isna(frame[j].to_numpy())[blank]]
+        for j in reversed(frame.columns) if blank.size else ():
             codes, values = pd.factorize(frame[j].iloc[blank])
             blank = blank[np.array([*(not str(value).strip() for value in values), True])[codes]]
             if not blank.size:

@@ -139,13 +139,13 @@ class Expansion(Similarities):
         return best
 
     def listed_winners(self, queries: Matrix, lists: Array, bonuses: Array) -> Array:
-        """As `winners`, among the functions on each query's list, with a bonus added to each."""
+        """As `winners`, for the scores of `listed`."""
         if (screened := self._screen(queries)) is None:
-            best = (self.listed(queries, lists) + bonuses).argmax(axis=1)
+            best = self.listed(queries, lists, bonuses).argmax(axis=1)
         else:
-            best, close = _close_calls((self.listed(screened[0], lists) + bonuses).T, screened[1][lists].T)
+            best, close = _close_calls(self.listed(screened[0], lists, bonuses).T, screened[1][lists].T)
             if len(close):
-                best[close] = (self.listed(queries[close], lists[close]) + bonuses[close]).argmax(axis=1)
+                best[close] = self.listed(queries[close], lists[close], bonuses[close]).argmax(axis=1)
         return lists[np.arange(len(lists)), best]
 
     def _screen(self, queries: Matrix) -> tuple[Block, Array] | None:
@@ -156,31 +156,37 @@ class Expansion(Similarities):
         reach = sum(self.kernel.reach(self.space.frame, block) for block in (b, self.centres(np.float32)))
         return (b, (_ROUNDING * (1 + reach) * self._masses).astype(np.float32)) if 1e-6 < reach < 1e3 else None
 
-    def listed(self, queries: Matrix | Block, lists: Array) -> Array:
-        """Queries x places: the outputs of the functions on each query's list."""
-        return self.chosen(queries, lists.ravel(), np.arange(len(lists)).repeat(lists.shape[1])).reshape(lists.shape)
+    def listed(self, queries: Matrix | Block, lists: Array, bonuses: Array) -> Array:
+        """Queries x places: the output of each listed function plus its bonus. One with −inf is not asked."""
+        scores, asked = bonuses.copy(), np.isfinite(bonuses)
+        scores[asked] += self.chosen(queries, lists[asked], np.nonzero(asked)[0])
+        return scores
 
     def chosen(self, queries: Matrix | Block, functions: Array, numbers: Array) -> Array:
         """The output of `functions[t]` on query `numbers[t]`, reading only that function's own centres."""
         if self.kernel.name == "precomputed":
             return self(queries)[functions, numbers]
         asked = queries if isinstance(queries, Block) else self.space.foreign_block(queries, np.float64)
-        dtype = asked.values.dtype.type
-        frame = self.space.frame
-        weights = self.matrix
-        centres, outputs = self.centres(dtype), self.intercepts[functions]
-        askers = sparse.csr_array((np.ones(len(numbers), bool), functions, np.arange(len(numbers) + 1))).tocsc()
+        frame, weights, centres = self.space.frame, self.matrix, self.centres(asked.values.dtype.type)
+        # Whatever can be is done for all functions at once: small calls would keep the threads waiting.
+        order = np.argsort(functions.astype(np.min_scalar_type(len(self.intercepts))), kind="stable")
+        askers, edges = numbers[order], np.cumsum(np.bincount(functions + 1)).tolist()
+        factors, starts = weights.data.astype(asked.values.dtype), weights.indptr.tolist()
+        centre_terms = self.kernel.terms(frame, centres)[weights.indices]
+        asker_terms, sums = self.kernel.terms(frame, asked)[askers], np.empty(len(order), factors.dtype)
 
         def answer(function: int) -> None:
-            own = slice(weights.indptr[function], weights.indptr[function + 1])
-            a = centres[weights.indices[own]]
-            factors = weights.data[own].astype(dtype)
-            pairs = askers.indices[askers.indptr[function] : askers.indptr[function + 1]]
-            for cut in spans(len(pairs), max(64, 2**17 // max(len(a), 1))):
-                b = asked[numbers[pairs[cut]]]
-                outputs[pairs[cut]] += factors @ self.kernel.finish(frame, a, b, frame.product(a, b))
+            own, end = slice(starts[function], starts[function + 1]), edges[function + 1]
+            a = centres.only_values(weights.indices[own])
+            step = max(64, 2**17 // max(len(a), 1))
+            for first in range(edges[function], end, step):
+                cut = slice(first, min(first + step, end))
+                tile = frame.product(a, asked.only_values(askers[cut]))
+                np.dot(factors[own], self.kernel.apply(frame, centre_terms[own], asker_terms[cut], tile), sums[cut])
 
-        run(answer, np.flatnonzero(np.diff(askers.indptr)).tolist())
+        run(answer, np.flatnonzero(np.diff(edges)).tolist())
+        outputs = self.intercepts[functions]
+        outputs[order] += sums
         return outputs
 
 

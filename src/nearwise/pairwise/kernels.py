@@ -41,22 +41,31 @@ class Kernel:
 
     def finish(self, frame: Frame, a: Block, b: Block, tile: Array, out: Array | None = None) -> Array:
         """Turn a tile of products into kernel values. The tile is overwritten."""
-        out = tile if out is None else out
-        gamma = (1.0 if self.name == "linear" else self.gamma) / frame.key_unit
-        terms = [self._terms(frame, block, gamma).astype(tile.dtype) for block in (a, b)]
+        return self.apply(frame, self.terms(frame, a), self.terms(frame, b), tile, out)
+
+    def apply(
+        self, frame: Frame, row_terms: Array, column_terms: Array, tile: Array, out: Array | None = None
+    ) -> Array:
+        out, gamma = tile if out is None else out, self._gamma(frame)
         if self.decays:
-            affine(tile, 2 * gamma, *terms, _LEAST_EXPONENT, 0.0)
+            affine(tile, 2 * gamma, row_terms, column_terms, _LEAST_EXPONENT, 0.0)
             return np.exp(tile, out=out)
         largest = float(np.finfo(tile.dtype).max)
-        affine(tile, gamma, *terms, -largest, largest)
+        affine(tile, gamma, row_terms, column_terms, -largest, largest)
         return np.power(tile, self.degree if self.name == "poly" else 1, out=out)
 
-    def _terms(self, frame: Frame, block: Block, gamma: float) -> Array:
+    def terms(self, frame: Frame, block: Block) -> Array:
+        """What each row adds to the scaled product, before the exponential or the power."""
         if self.decays:
-            return -gamma * block.norms
-        if self.name == "linear":  # taken about the frame's origin, which only moves the intercept
-            return np.zeros(len(block))
-        return gamma * _origin_terms(frame, block) + self.coef0 / 2
+            terms = -self._gamma(frame) * block.norms
+        elif self.name == "linear":  # taken about the frame's origin, which only moves the intercept
+            terms = np.zeros(len(block))
+        else:
+            terms = self._gamma(frame) * _origin_terms(frame, block) + self.coef0 / 2
+        return terms.astype(block.values.dtype)
+
+    def _gamma(self, frame: Frame) -> float:
+        return (1.0 if self.name == "linear" else self.gamma) / frame.key_unit
 
     def diagonal(self, frame: Frame, block: Block) -> Array:
         if self.decays:

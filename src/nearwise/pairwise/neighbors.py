@@ -86,7 +86,7 @@ class Search:
         if not isinstance(k, Integral) or not 1 <= k <= self.others:
             raise InputError(f"k must be a whole number from 1 to {self.others}, the count of other rows, not {k!r}.")
         loose = rescaling is not None and rescaling.bound is not None
-        self.width: int = min(3 * k + 8 if loose else k + 4 + k // 4, self.others)
+        self.width: int = min(3 * k + 8 if loose else k + 3 + k // 4, self.others)
         self.plain: bool = space.metric.tiled and rescaling is None
         self.unit: float = space.frame.key_unit if space.metric.tiled else 1.0
 

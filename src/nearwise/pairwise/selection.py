@@ -6,7 +6,7 @@ from nearwise.pairwise.compiled import compiled, helper
 from nearwise.types import Array
 
 
-@helper(inline="always")
+@helper
 def _replace_worst(bounds: Array, found: Array, slot: int, bound: float, row: int) -> None:
     """Each row of `bounds` is a max-heap."""
     width, place = bounds.shape[1], 0

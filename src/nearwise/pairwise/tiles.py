@@ -17,6 +17,7 @@ from nearwise.pairwise.settings import settings
 from nearwise.types import Array, Matrix
 
 TILE = 512  # rows in a block: a float32 tile then stays in a core's own cache
+_NOTHING = np.empty(0)
 
 
 @dataclass
@@ -28,12 +29,15 @@ class Block:
     _floors: Array | None = None
 
     def __getitem__(self, rows: slice | Array) -> "Block":
-        if isinstance(rows, np.ndarray) and isinstance(self.values, np.ndarray):  # quicker than indexing
-            return Block(self.values.take(rows, axis=0), self.norms.take(rows), self.sizes.take(rows))
         return Block(self.values[rows], self.norms[rows], self.sizes[rows])
 
+    def only_values(self, rows: Array) -> "Block":
+        """Some rows, for a product and nothing else."""
+        dense = isinstance(self.values, np.ndarray)
+        return Block(self.values.take(rows, axis=0) if dense else self.values[rows], _NOTHING, _NOTHING)
+
     def __len__(self) -> int:
-        return len(self.norms)
+        return self.values.shape[0]
 
     def floors(self, p: float) -> Array:
         """The norms, less the worst rounding of a float32 product: of its sum, its inputs and underflow."""
