@@ -64,10 +64,10 @@ def walk(code: Code, ask: Ask, count: int, beam: int) -> Array:
     return among_all(~nodes, scores, len(code.matrix))
 
 
-def among_all(candidates: Array, scores: Array, classes: int) -> Array:
+def among_all(candidates: Array, scores: Array, classes: int, drop: float = _UNASKED) -> Array:
     """Classes x queries scores, from each query's scores for a few candidates (−inf for an empty place)."""
     asked = np.isfinite(scores)
-    floor = np.min(scores, axis=1, where=asked, initial=np.inf) - _UNASKED
+    floor = np.min(scores, axis=1, where=asked, initial=np.inf) - drop
     full = np.repeat(floor[:, None], classes, axis=1)
     full[np.nonzero(asked)[0], candidates[asked]] = scores[asked]
     return full.T

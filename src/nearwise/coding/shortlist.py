@@ -164,7 +164,9 @@ class ShortlistSVC(ScoringClassifier):
 
     def _scores(self, queries: Matrix) -> Array:
         _, lists, bonuses = self._candidates(queries)
-        return among_all(lists, self._expansion.listed(queries, lists, bonuses), len(self.classes_))
+        classes = len(self.classes_)
+        drop = np.log(1e4 * classes) / self.sharpness_  # all classes that were not asked share 1 part in 10,000
+        return among_all(lists, self._expansion.listed(queries, lists, bonuses), classes, drop)
 
 
 def _whitening(data: TrainingSet, centroids: Matrix) -> Array | None:
