@@ -22,7 +22,7 @@ from benchmarks import data
 from benchmarks.study import command
 from benchmarks.timing import CORES, Table, apart, clock, ours
 
-PATIENCE = 3  # seconds after which a peer is stopped; its ratio is then a lower bound
+PATIENCE = 3  # a peer is stopped after this many seconds, or 1.2 times ours; its ratio is then a lower bound
 
 
 def _dense(rows, features, classes, **options):
@@ -121,10 +121,11 @@ PAIRS = {
 }
 
 
-def _ratio(work, peer):
-    seconds = ours(work)[0]
-    other = apart(lambda: clock(peer, 0.5)[0], PATIENCE)
-    return other / seconds if other else f"> {PATIENCE / seconds:.2g}"
+def _ratio(work, peer, timer=ours):
+    seconds = timer(work)[0]
+    limit = max(PATIENCE, 1.2 * seconds)
+    other = apart(lambda: clock(peer, 0.5)[0], limit)
+    return other / seconds if other else f"> {limit / seconds:.2g}"
 
 
 def sweep():
