@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
@@ -69,7 +69,8 @@ def test_round_trip(tmp_path, name):
     nw.save(model, tmp_path / "model.nw")
     loaded = nw.load(tmp_path / "model.nw")
     assert same(model, loaded)
-    assert_array_equal(outputs(loaded, rows_for(name)), outputs(model, rows_for(name)))
+    # Equal arrays at other addresses may round differently in the last bit.
+    assert_allclose(outputs(loaded, rows_for(name)), outputs(model, rows_for(name)), rtol=1e-12)
 
 
 def test_released_files_open_in_a_new_process():
