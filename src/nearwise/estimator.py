@@ -47,7 +47,7 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = "precomputed" in (getattr(self, "metric", ""), getattr(self, "kernel", ""))
+        tags.input_tags.pairwise = takes_precomputed(self)
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
@@ -62,6 +62,10 @@ class Classifier(ClassifierMixin, Estimator):
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+
+def takes_precomputed(estimator: Any) -> bool:
+    return "precomputed" in (getattr(estimator, "metric", ""), getattr(estimator, "kernel", ""))
 
 
 def explanation(predictions: Array, **columns: Array) -> Any:

@@ -78,6 +78,11 @@ def rows_by_class(codes: Array, count: int = 0) -> list[Array]:
     return np.split(np.argsort(narrow, kind="stable"), np.cumsum(sizes)[:-1])
 
 
+def first_places(values: Array) -> Array:
+    """Where each distinct value first stands, in rising order."""
+    return np.sort(np.unique(values, return_index=True)[1])
+
+
 def first_of_each_class(codes: Array, order: Array) -> tuple[Array, Array]:
     """The first row of each class in an order of rows, and the others, still in that order."""
     places = np.unique(codes[order], return_index=True)[1]

@@ -15,7 +15,7 @@ from nearwise.features.preprocessor import SCALINGS, Preprocessor
 from nearwise.hubness.occurrence import Occurrence, imbalance, inequality, outliers
 from nearwise.hubness.remedies import attempts, fair_accuracy, usable_reductions
 from nearwise.hubness.votes import VOTES, Rule
-from nearwise.labels import encode_labels
+from nearwise.labels import encode_labels, first_places
 from nearwise.pairwise.metrics import Metric
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
@@ -209,7 +209,7 @@ def _label_findings(space: Space, k: int, classes: Array, labels: Array) -> dict
     groups = find_duplicates(space.X).groups
     firsts = np.arange(len(space))
     if groups is not None and groups.any():
-        firsts = np.sort(np.unique(groups, return_index=True)[1])
+        firsts = first_places(groups)
     distinct = space if len(firsts) == len(space) else space.subset(firsts)
     reductions = usable_reductions(space) if len(space) <= MOST_ROWS_FOR_REDUCTIONS else []
     if not reductions or distinct is not space:

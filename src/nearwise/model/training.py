@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from nearwise.errors import InputError
 from nearwise.estimator import Estimator, check_choice
 from nearwise.features.faces import shifted_copies
-from nearwise.features.preprocessor import Preprocessor, is_images
+from nearwise.features.preprocessor import Preprocessor
 from nearwise.labels import encode_labels
 from nearwise.model.methods import METHODS, Shape
 from nearwise.pairwise.space import Space
@@ -73,7 +73,7 @@ class Prepared:
         space = self.space
         source = np.arange(len(self.space))
         groups = self.groups
-        if isinstance(method, str) and METHODS[method].shifts_images and self.shape.images and is_images(self.X):
+        if isinstance(method, str) and METHODS[method].shifts_images and self.shape.images:
             space, source = self._shifted
             groups = np.arange(len(self.space)) if groups is None else groups
         if rows is not None:

@@ -111,11 +111,10 @@ class StackedCache(KernelCache):
 
     def __init__(self, source: KernelRows, members: list[Array]) -> None:
         sizes = np.array([len(rows) for rows in members])
-        self.members = np.concatenate(members)
         self.edges = np.cumsum([0, *sizes])
         corners = np.cumsum([0, *sizes**2])
         self.values = np.empty(corners[-1], source.dtype)
-        self.diagonal = source.diagonal[self.members]
+        self.diagonal = source.diagonal[np.concatenate(members)]
         self.bands = self.edges[[0, -1]]
         self.where = np.cumsum(np.repeat(sizes, sizes))[None] - np.repeat(sizes, sizes)
 

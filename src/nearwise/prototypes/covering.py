@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from nearwise.labels import rows_by_class
 from nearwise.pairwise.executor import run, strips
 from nearwise.pairwise.space import Space
 from nearwise.prototypes.similarity import SLACK
@@ -44,7 +45,7 @@ def covers(space: Space, parts: list[Array], radii: Array, starters: Array, medo
     level, seeds, centres = map(np.concatenate, columns)
     members = sparse.vstack(matrices, format="csr")
     order = np.lexsort((seeds, level))
-    return [Cover(members[chosen], centres[chosen]) for chosen in np.split(order, np.cumsum(np.bincount(level))[:-1])]
+    return [Cover(members[order[places]], centres[order[places]]) for places in rows_by_class(level[order])]
 
 
 def _cover_part(space: Space, rows: Array, radii: Array, starters: Array, medoids: bool) -> tuple:

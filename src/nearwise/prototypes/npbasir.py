@@ -11,7 +11,7 @@ from nearwise.estimator import check_choice, check_count, check_number, derived
 from nearwise.features.columns import check_table, fill_gaps, from_numbers, learn_categories, to_numbers
 from nearwise.features.copies import equal_rows
 from nearwise.hubness.occurrence import Occurrence, outliers
-from nearwise.labels import encode_labels, generator, rows_by_class
+from nearwise.labels import encode_labels, first_places, generator, rows_by_class
 from nearwise.pairwise.executor import run, serial_blas
 from nearwise.pairwise.mixed import MixedDistance
 from nearwise.pairwise.neighbors import Graph, neighbors
@@ -227,7 +227,7 @@ class Builder:
         if sparse.issparse(vectors):
             vectors.sort_indices()
         # No prototype is emitted twice.
-        firsts = np.sort(np.unique(equal_rows(vectors) * len(self.classes) + labels, return_index=True)[1])
+        firsts = first_places(equal_rows(vectors) * len(self.classes) + labels)
         return Prototypes(float(radius), vectors[firsts], labels[firsts], members[firsts])
 
     def _labelled(self, cover: Cover) -> tuple[sparse.csr_array, Array]:

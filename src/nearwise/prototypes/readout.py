@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from nearwise.labels import first_places
 from nearwise.pairwise.executor import run
 from nearwise.pairwise.linalg import gram, multiply
 from nearwise.pairwise.space import Space
@@ -40,7 +41,7 @@ def tune(space: Space, labels: Array, spread: float, rng: np.random.Generator) -
     """
     order = rng.permutation(len(labels))
     count = int(np.clip(len(labels) // 2, *_TUNING_ROWS))
-    met = labels[order][np.sort(np.unique(labels[order], return_index=True)[1])]
+    met = labels[order][first_places(labels[order])]
     classes = max(_TUNING_CLASSES, count * len(met) // len(labels))  # each needs several rows in the sample
     sample = space.subset(rows := order[np.isin(labels[order], met[:classes])][:count])
     squares = sample.keys(sample.X)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from nearwise.errors import InputError
-from nearwise.estimator import check_choice, check_count
+from nearwise.estimator import check_choice, check_count, takes_precomputed
 from nearwise.features.copies import find_duplicates, joined_groups
 from nearwise.features.preprocessor import SCALINGS
 from nearwise.io.dataset import Dataset, listing
@@ -53,7 +53,7 @@ def named_methods(methods: Any) -> dict[str, Any] | None:
     for method in methods.values():
         if isinstance(method, str) or not hasattr(method, "fit"):
             check_choice("method", method, METHODS)
-        elif "precomputed" in (getattr(method, "metric", ""), getattr(method, "kernel", "")):
+        elif takes_precomputed(method):
             raise InputError("A study splits and scales rows of features, so a method cannot take precomputed input.")
     return {str(name): method for name, method in methods.items()}
 
