@@ -105,9 +105,6 @@ def ablation():
             with ExitStack() as stack:
                 for change in steps[step]:
                     stack.enter_context(patch.object(*change))
-                stack.enter_context(
-                    patch.object(learned, "tune", lambda *a: space.remember("tuning", lambda: tune(*a)))
-                )
                 model = HubPrototypeClassifier(budget).fit(space, y)
             return (
                 HubnessKNN(1, vote="majority").fit(model.prototypes_, model.prototype_labels_)
@@ -117,7 +114,6 @@ def ablation():
 
         return fit
 
-    tune = learned.tune  # the same for every step, so it is done once
     found = scores({(step, b): variant(step, b) for step in steps for b in (0.1, 0.02)}, data.names(data.SUITE))
     show(pd.DataFrame(found.mean().to_numpy().reshape(-1, 2), list(steps), ["10% kept", "2% kept"]), "step")
 

@@ -10,9 +10,8 @@ from sklearn.svm import SVC
 from benchmarks import data
 from benchmarks.timing import CORES, Table, clock, ours, percent
 from nearwise import Eigenfaces, code_matrix, fit_model, read_dataset
-from nearwise.features.copies import find_duplicates
-from nearwise.labels import draw_per_class
-from nearwise.study import face_paper
+from nearwise.data.training import TrainingData
+from nearwise.papers import faces as paper
 
 
 def _faces(name):
@@ -26,7 +25,8 @@ def recognition():
     for name in ("orl", "yale"):
         (X, y), rng, means = _faces(name), np.random.default_rng(1), []
         for count in (5, 2, 1):
-            splits = [draw_per_class(y, count, rng, find_duplicates(X).groups) for _ in range(10)]
+            data = TrainingData.of(X, y)
+            splits = [data.draw(count, rng) for _ in range(10)]
             means.append(percent(np.mean([fit_model(X[a], y[a]).score(X[b], y[b]) for a, b in splits])))
         table.add(name, *means)
 
@@ -45,7 +45,7 @@ def unknown():
     (X, y), rng, runs = _faces("orl"), np.random.default_rng(1), []
     for _ in range(10):
         out = np.isin(y, rng.permutation(40)[:10])
-        (train, test) = draw_per_class(y, 5, rng)
+        (train, test) = TrainingData.of(X, y).draw(5, rng)
         train, test = train[~out[train]], test[~out[test]]
         runs.append(measure(X[train], y[train], X[test], X[out]))
     table.add("orl, 10 people left out, 10 splits", *np.mean(runs, axis=0))
@@ -54,17 +54,17 @@ def unknown():
 def face_experiment():
     """Five splits of the design x decoder x grid experiment on ORL; SVC is timed on every 25th machine."""
     X, y = _faces("orl")
-    seconds = ours(lambda: face_paper.paper_protocol(X, y, runs=1))[0]
+    seconds = ours(lambda: paper.paper_protocol(X, y, runs=1))[0]
     rows = Eigenfaces().fit_transform(X)
-    (train, test) = draw_per_class(y, 5, np.random.default_rng(0))
-    columns = np.hstack([code_matrix(design, 40) for design in face_paper.DESIGNS]).T
+    (train, test) = TrainingData.of(X, y).draw(5, np.random.default_rng(0))
+    columns = np.hstack([code_matrix(design, 40) for design in paper.DESIGNS]).T
 
     def loop():
-        for column, C, gamma in product(columns[::25], face_paper.CS, face_paper.GAMMAS):
+        for column, C, gamma in product(columns[::25], paper.CS, paper.GAMMAS):
             own = train[column[y[train]] != 0]
             SVC(C=C, gamma=gamma).fit(rows[own], column[y[own]]).decision_function(rows[np.r_[train, test]])
 
-    peer = clock(loop)[0] * len(columns) / len(columns[::25]) * face_paper.SPLITS / CORES
+    peer = clock(loop)[0] * len(columns) / len(columns[::25]) * paper.SPLITS / CORES
     Table("nearwise, s", "SVC, if shared perfectly over the cores, s", "ratio").add(seconds, peer, peer / seconds)
 
 

@@ -13,7 +13,8 @@ from sklearn.svm import SVC
 from benchmarks import data
 from benchmarks.timing import CORES, Table, apart, clock, ours, percent
 from nearwise import fit_model, read_dataset
-from nearwise.study.plan import Protocol, Task
+from nearwise.study.plan import plan_task
+from nearwise.study.splits import Protocol
 
 INNER_FOLDS, CS = 3, [0.1, 1, 10, 100]
 
@@ -63,7 +64,7 @@ def compare():
         rows = read_dataset(path)
         X = np.asarray(rows.X, np.float64)
         y = rows.y
-        splits = Task(name, rows, None, None, Protocol()).splits
+        splits = plan_task(name, rows, None, None, Protocol())[0].splits
         timed = splits if len(y) < 5000 else splits[:1]
 
         def script():

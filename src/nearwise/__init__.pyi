@@ -6,6 +6,7 @@ from .coding.shortlist import ShortlistSVC as ShortlistSVC
 from .coding.svc import OutputCodeSVC as OutputCodeSVC
 from .coding.tuning import OutputCodeSVCCV as OutputCodeSVCCV
 from .coding.wrapper import OutputCodeClassifier as OutputCodeClassifier
+from .data.dataset import Dataset as Dataset
 from .errors import InputError as InputError
 from .features.faces import Eigenfaces as Eigenfaces
 from .features.faces import GradientHistograms as GradientHistograms
@@ -14,15 +15,16 @@ from .hubness.diagnosis import Diagnosis as Diagnosis
 from .hubness.diagnosis import diagnose as diagnose
 from .hubness.knn import HubnessKNN as HubnessKNN
 from .hubness.transformer import HubnessGraph as HubnessGraph
-from .io.dataset import Dataset as Dataset
 from .io.modelfile import load as load
 from .io.modelfile import save as save
 from .io.predict import FilePrediction as FilePrediction
 from .io.read import read_dataset as read_dataset
 from .model.model import Model as Model
 from .model.reduce import reduce_dataset as reduce_dataset
+from .pairwise.config import config as config
 from .pairwise.neighbors import kneighbors as kneighbors
-from .pairwise.settings import config as config
+from .papers.faces import reproduce_faces as reproduce_faces
+from .papers.hubness import reproduce_hubness as reproduce_hubness
 from .prototypes.baselines import CondensedClassifier as CondensedClassifier
 from .prototypes.baselines import InsightClassifier as InsightClassifier
 from .prototypes.learned import HubPrototypeClassifier as HubPrototypeClassifier
@@ -37,8 +39,6 @@ from .report.plots import plot_sizes as plot_sizes
 from .report.plots import plot_weighted_gain as plot_weighted_gain
 from .study.choice import fit_model as fit_model
 from .study.curve import budget_curve as budget_curve
-from .study.face_paper import reproduce_faces as reproduce_faces
-from .study.hubness_paper import reproduce_hubness as reproduce_hubness
 from .study.ranking import Ranking as Ranking
 from .study.ranking import rank as rank
 from .study.results import Study as Study

@@ -1,20 +1,21 @@
 """Scores to probabilities, with one number fitted on held-out rows. The order of classes never changes."""
 
 import numpy as np
+from scipy import special
 
 from nearwise.types import Array
 
 _MOST_SCORES = 2**19  # one number needs no more evidence than this
 
 
-def softmax(scores: Array, sharpness: float = 1.0) -> Array:
+def softmax(scores: Array, inverse_temperature: float = 1.0) -> Array:
     """Probabilities for rows x classes scores."""
-    odds = np.exp(np.maximum(sharpness * (scores - scores.max(axis=1, keepdims=True)), -200))
-    return odds / odds.sum(axis=1, keepdims=True)
+    gaps = inverse_temperature * (scores - scores.max(axis=1, keepdims=True))
+    return special.softmax(np.maximum(gaps, -200, out=gaps), axis=1)  # no probability is quite 0
 
 
-def fit_sharpness(scores: Array, truth: Array) -> tuple[float, float]:
-    """The sharpness (inverse temperature) with the least log loss on held-out scores, and that loss.
+def fit_inverse_temperature(scores: Array, truth: Array) -> tuple[float, float]:
+    """The inverse temperature with the least log loss on held-out scores, and that loss.
 
     As in Platt's method, one row in n + 2 is taken to be wrong, so a clean sweep gives no certainty.
     """
@@ -27,15 +28,15 @@ def fit_sharpness(scores: Array, truth: Array) -> tuple[float, float]:
     runner_up = np.partition(gaps, -2, axis=1)[:, -2].mean()
     own = gaps[np.arange(len(truth)), truth]
     target = (own.sum() + runner_up) / (len(own) + 1)
-    low, high, sharpness = 1e-3 / scale, 1e5 / scale, 4 / scale
+    low, high, inverse_temperature = 1e-3 / scale, 1e5 / scale, 4 / scale
     for _ in range(40):  # Newton's method on a convex loss, kept inside a bracket
-        p = softmax(gaps, sharpness)
+        p = softmax(gaps, inverse_temperature)
         mean = np.einsum("ij,ij->i", p, gaps)
         slope = mean.mean() - target
         curvature = np.einsum("ij,ij,ij->", p, gaps, gaps) / len(p) - np.mean(mean**2)
-        low, high = (low, sharpness) if slope > 0 else (sharpness, high)
-        guess = sharpness - slope / max(curvature, 1e-300)
-        if abs(guess - sharpness) < 1e-3 * sharpness or high < 1.001 * low:
+        low, high = (low, inverse_temperature) if slope > 0 else (inverse_temperature, high)
+        guess = inverse_temperature - slope / max(curvature, 1e-300)
+        if abs(guess - inverse_temperature) < 1e-3 * inverse_temperature or high < 1.001 * low:
             break
-        sharpness = guess if low < guess < high else np.sqrt(low * high)
-    return float(sharpness), float(-np.log(p[np.arange(len(truth)), truth]).mean())
+        inverse_temperature = guess if low < guess < high else np.sqrt(low * high)
+    return float(inverse_temperature), float(-np.log(p[np.arange(len(truth)), truth]).mean())

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
+import nearwise as nw
 from nearwise import InputError, Preprocessor
 
 RNG = np.random.default_rng(0)
@@ -42,9 +44,9 @@ def test_gaps_unseen_values_and_column_order(table):
     fitted = Preprocessor().fit(table[0])
     queries = pd.DataFrame({"extra": [1, 2], "colour": ["pink", None], "ratio": [None, np.nan], "salary": [np.nan] * 2})
     assert_allclose(fitted.transform(queries), [[0, 0, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0]])
-    with pytest.raises(InputError, match="missing: ratio"):
+    with pytest.raises(InputError, match="needs: 'ratio'"):
         fitted.transform(queries.drop(columns="ratio"))
-    with pytest.raises(InputError, match="'salary' should hold numbers"):
+    with pytest.raises(InputError, match="'salary': 'lots' is not a finite number"):
         fitted.transform(queries.assign(salary="lots"))
 
 
@@ -63,3 +65,40 @@ def test_dates_are_the_same_in_any_unit():
     dates = pd.DataFrame({"day": pd.to_datetime(["2024-01-01", "2024-01-03", None])})
     fitted = Preprocessor().fit(dates.astype("datetime64[ns]"))
     assert_allclose(fitted.transform(dates.astype("datetime64[s]")), [[-1], [1], [0]])
+
+
+@pytest.mark.parametrize("width", [4, 64])
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("wild", [np.s_[0, 0], np.s_[0], np.s_[::8, 0]], ids=["a cell", "a row", "often"])
+@pytest.mark.parametrize("value", [999999, -999])
+def test_wild_values_wreck_nothing(width, form, wild, value):
+    X = np.random.default_rng(0).normal(size=(400, width))
+    X[wild] = value
+    fitted = Preprocessor().fit(form(X))
+    scaled = sparse.csr_array(fitted.transform(form(X))).toarray()
+    assert np.abs(scaled).max() < 12
+    assert scaled[1::8].std(axis=0).min() > 0.35
+    assert_allclose(sparse.csr_array(fitted.inverse_transform(form(scaled))).toarray(), X, rtol=1e-6, atol=1e-9)
+    assert "wild values" in fitted.summary
+    assert Preprocessor("none").fit_transform(X) is X
+
+
+@pytest.mark.parametrize("values", [[0.3, 0.1 + 0.2], [0.3, float(np.float32(0.3))], [0, 5.6e-17]])
+def test_rounding_noise_is_not_magnified(values):
+    assert abs(Preprocessor().fit(np.tile(values, 20)[:, None]).transform([[values[0] + 0.001]])) < 0.01
+
+
+@pytest.mark.parametrize("count", [7, 18])
+def test_percentages_do_not_dwarf_other_columns(count):
+    assert (
+        Preprocessor().fit(np.c_[RNG.uniform(0, 100, (99, count)), RNG.normal(size=(99, 20 - count))]).scaling_
+        == "standard"
+    )
+
+
+def test_pandas_output(table):
+    scaled = Preprocessor().set_output(transform="pandas").fit_transform(table[0][5:])
+    assert list(scaled) == ["salary", "ratio", "colour_", "colour_blue", "colour_green", "colour_red"]
+    assert scaled.index[0] == 5
+    with sklearn.config_context(transform_output="pandas"):
+        assert nw.Model("knn").fit(*table).score(*table) > 0.9

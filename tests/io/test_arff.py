@@ -90,4 +90,4 @@ def test_damage_gives_rows_or_a_message_of_our_own(read, text, start, length, pa
     except InputError as error:
         assert isinstance(error.__cause__, InputError)
     else:
-        assert data.X.shape == (len(data.y), data.layout.n_features)
+        assert data.X.shape == (len(data.y), data.schema.n_features)

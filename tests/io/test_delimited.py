@@ -80,7 +80,7 @@ def test_gzip(read):
         (CLEAN + "Total,2,,\n", "totals"),
         ("kind,a\nx,0.5\ny,1.5\nx,2.5\n", "'a', does not look like a label.*candidates are 'kind'"),
         ("class,label,a\nx,y,1\ny,x,2\n", "'class', 'label'"),
-        (b"a,class\n" + b"1,x\n" * 30_000 + b"1,\xe9\n", "--encoding"),
+        (b"a,class\n" + b"1,x\n" * 60_000 + b"1,\xe9\n", "--encoding"),
     ],
     ids=lambda value: value[:20],
 )
@@ -142,3 +142,43 @@ def test_column_options(read):
 def test_labels_that_turn_to_digits_late_in_a_large_file_stay_as_written(tmp_path):
     (tmp_path / "late.csv").write_text("x,label\n" + "0.5,a\n1.5,b\n" * 10_000 + "2.5,01\n" * 1_500_000)
     assert sorted(set(read_dataset(tmp_path / "late.csv").y)) == ["01", "a", "b"]
+
+
+LONG = ["size,shape,kind", *(f"{i / 8},{['rod', 'pipe'][i % 3 > 0]},{['ash', 'oak'][i % 2]}" for i in range(9000))]
+
+
+@pytest.mark.parametrize("line", [5, 8000])
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ({0: "1.5,rod"}, "has 2 cells"),
+        ({0: "1.5,rod,ash,7"}, "has 4 cells"),
+        ({0: '1.5,"big,ash'}, "opens a quote"),
+        ({0: '1.5,"big,ash', 1: '2.5,5",oak'}, "opens a quote"),
+        ({0: '1.5,"big,ash', 90: '2.5,5",oak'}, "opens a quote"),
+        ({-2: '1.5,"two\nlines",ash', 0: "1.5"}, "has 1 cell"),
+    ],
+)
+def test_damage_is_named_wherever_it_stands(read, line, damage, message):
+    lines = [damage.get(number - line, text) for number, text in enumerate(LONG, 1)]
+    with pytest.raises(InputError, match=f"line {line + (-2 in damage)} {message}"):
+        read("\n".join(lines) + "\n")
+
+
+def test_a_file_that_is_cut_off_in_its_last_label(read):
+    with pytest.raises(InputError, match="line 9001 ends in 'oa'"):
+        read("\n".join(LONG)[:-1])
+
+
+def test_text_may_span_lines(read):
+    data = read("text,kind\n" + '"Dear sir, hello\nand thanks",a\nplain,b\n' * 3)
+    assert data.X["text"][0] == "Dear sir, hello\nand thanks"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("utf-8", "猫"), ("utf-8", "≥10"), ("cp1250", "Gdańsk i Łódź"), ("cp1253", "Αθήνα")]
+)
+def test_encodings(read, encoding, word):
+    data = read(("x,kind\n" + f"1.5,{word}\n2.5,other\n" * 30).encode(encoding))
+    assert data.y[0] == word
+    assert (word.split()[0] in data.summary) == (encoding != "utf-8")

@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
+from nearwise import limits
 from nearwise.errors import InputError
-from nearwise.io import limits
 from nearwise.io.read import FORMATS, read_dataset
 
 X = np.arange(12, dtype=np.int8).reshape(4, 3)

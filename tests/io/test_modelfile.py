@@ -104,7 +104,7 @@ def rewritten(name, path, change):
 
 def test_newer_foreign_and_missing_files(tmp_path):
     def newer(members):
-        return members | {"model.json": members["model.json"].replace(b'"version": 1', b'"version": 2')}
+        return members | {"model.json": members["model.json"].replace(b'"version": 1', b'"version": 99')}
 
     with pytest.raises(nw.InputError, match="newer nearwise"):
         nw.load(rewritten("rows-knn", tmp_path / "new.nw", newer))

@@ -1,32 +1,29 @@
-import json
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+import nearwise as nw
+from nearwise.data.schema import Column, Schema
 from nearwise.errors import InputError
 from nearwise.io import source
-from nearwise.io.dataset import Layout
 from nearwise.io.read import read_dataset, read_queries
 
+P_AND_Q = Schema(2, (Column("p", "number"), Column("q", "number")), named=True)
 TRAINING = "id,a,code,kind\nr1,0.5,01,1\nr2,1.5,u,NA\nr3,2.5,v,1\n"
 
 
 @pytest.fixture
 def ask(tmp_path):
-    """Read queries with a layout, or with that of a training file after its trip through JSON."""
+    """Read queries with a schema, or with that of a training file."""
 
-    def ask(layout, queries, suffix=".csv"):
+    def ask(schema, queries, suffix=".csv"):
         path = tmp_path / f"data{suffix}"
-        if isinstance(layout, str):
-            path.write_text(layout)
-            trained = read_dataset(path).layout
-            layout = Layout(**json.loads(json.dumps(asdict(trained))))
-            assert layout == trained
+        if isinstance(schema, str):
+            path.write_text(schema)
+            schema = read_dataset(path).schema
         path.write_text(queries)
-        (chunk,) = read_queries(path, layout)
+        (chunk,) = read_queries(path, schema)
         return chunk
 
     return ask
@@ -62,10 +59,10 @@ def test_refusals(ask, queries, message):
         ask(TRAINING, queries)
 
 
-@pytest.mark.parametrize("layout", [Layout(2), Layout(2, ("p", "q")), "5,6,x\n7,8,y\n"])
+@pytest.mark.parametrize("schema", [Schema(2), P_AND_Q, "5,6,x\n7,8,y\n"])
 @pytest.mark.parametrize("queries", ["3,4\n", "3,4,x\n", "p,q\n3,4\n", "id,p,class,q\nr,3,x,4\n"])
-def test_matching_by_position(ask, layout, queries):
-    chunk = ask(layout, queries)
+def test_matching_by_position(ask, schema, queries):
+    chunk = ask(schema, queries)
     assert np.asarray(chunk.X).tolist() == [[3, 4]]
     assert (chunk.y is not None) == ("x" in queries)
 
@@ -82,11 +79,11 @@ def test_chunks(tmp_path, monkeypatch, suffix):
     frame.to_csv(tmp_path / "d.csv", index=False)
     frame.to_parquet(tmp_path / "d.parquet")
     np.save(tmp_path / "d.npy", frame)
-    chunks = [chunk.X for chunk in read_queries(tmp_path / f"d{suffix}", Layout(2, ("p", "q")))]
+    chunks = [chunk.X for chunk in read_queries(tmp_path / f"d{suffix}", P_AND_Q)]
     assert [len(chunk) for chunk in chunks] == [4, 4, 2]
-    pd.testing.assert_frame_equal(pd.concat(chunks, ignore_index=True), frame)
+    np.testing.assert_array_equal(np.vstack(chunks), frame)
     with pytest.raises(InputError, match="needs 5"):
-        list(read_queries(tmp_path / f"d{suffix}", Layout(5)))
+        list(read_queries(tmp_path / f"d{suffix}", Schema(5)))
 
 
 def test_images(tmp_path):
@@ -96,5 +93,14 @@ def test_images(tmp_path):
             Image.new("L", (4, 6), k).save(tmp_path / name / f"{k}.png")
     data = read_dataset(tmp_path)
     assert (data.X.shape, data.y.tolist()) == ((4, 6, 4), ["ann", "ann", "bob", "bob"])
-    (chunk,) = read_queries(tmp_path / "ann" / "0.png", data.layout)
+    (chunk,) = read_queries(tmp_path / "ann" / "0.png", data.schema)
     assert (chunk.X.shape, len(chunk.ids)) == ((1, 6, 4), 1)
+
+
+def test_each_row_gets_a_line_and_only_labelled_ones_are_counted(tmp_path):
+    model = nw.fit_model(pd.DataFrame({"x": [0, 1, 8, 9], "site": list("nnss")}), list("aabb"), method="hiknn")
+    (tmp_path / "new.csv").write_text("x,site,label\n0,north,a\n,,\n\n9,south,\n9,s,a\n,,\n")
+    answers = nw.FilePrediction(model, tmp_path / "new.csv")
+    assert len(next(iter(answers))) == 4
+    assert (answers.right, answers.labelled) == (1, 2)
+    assert "most values of 'site' were never seen" in answers.summary

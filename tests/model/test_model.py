@@ -5,7 +5,6 @@ from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 
 from nearwise import InputError, Model, fit_model, reduce_dataset
-from nearwise.features.copies import find_duplicates, joined_groups
 from nearwise.model.methods import METHODS, Shape, usual_methods
 
 
@@ -52,15 +51,6 @@ def test_size_decides_which_methods_run():
     run, costly = usual_methods(Shape(200_000, 256, 10_000))
     assert ("shortlist" in run, "svm" in costly) == (True, True)
     assert usual_methods(Shape(1_000_000, 128, 10))[0] == ["prototypes"]
-
-
-def test_copies_are_told_from_chance():
-    rng = np.random.default_rng(0)
-    assert find_duplicates(rng.integers(0, 2, (100, 3))) == (92, None)
-    assert find_duplicates(rng.integers(0, 256, (30, 8)).repeat(2, axis=0)).groups is not None
-    count, groups = find_duplicates(rng.normal(size=(30, 3))[np.r_[:30, 4]])
-    assert (count, groups[4]) == (1, groups[30])
-    assert joined_groups([0, 0, 1, 2], list("abbc")).tolist() == [0, 0, 0, 1]
 
 
 def test_reduced_rows_are_in_the_raw_units(table):

@@ -5,15 +5,19 @@ import os
 import signal
 import socket
 import sys
+import threading
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import nearwise as nw
-from nearwise.pairwise import device, neighbors
-from nearwise.pairwise.executor import run
+from nearwise.pairwise import neighbors
+from nearwise.pairwise.backends import threads
+from nearwise.pairwise.backends import torch as device
+from nearwise.pairwise.tasks import run, serial_blas
 
 ROWS = np.random.default_rng(0).normal(size=(1500, 24))
 
@@ -128,12 +132,48 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(monkeypatch, 
     ):
         with nw.config(scheduler=cluster.scheduler_address):
             assert_array_equal(nw.kneighbors(ROWS.repeat(4, axis=0), 5), lists)
-        victims = list(client.run(os.getpid).values())[:1]
+        victims = list(client.run(os.getpid).values())
 
         def kill_one(done, _):
-            if done == 2:
-                os.kill(victims.pop(), signal.SIGKILL)
+            if done == 9:  # the last fold is under way
+                while victims:
+                    os.kill(victims.pop(), signal.SIGKILL)
 
         with nw.config(scheduler=client):
             assert_array_equal(nw.compare(datasets, progress=kill_one, **options).scores["accuracy"], scores)
         assert not victims
+
+
+def test_the_blas_limit_is_given_back_after_overlapping_calls():
+    def limits():
+        return [library.num_threads for library in threads._libraries()]
+
+    first_in, second_in, first_out = (threading.Event() for _ in range(3))
+
+    def first():
+        with serial_blas():
+            first_in.set()
+            second_in.wait()
+        first_out.set()
+
+    with threadpool_limits(2):
+        before = limits()
+        (thread := threading.Thread(target=first)).start()
+        first_in.wait()
+        with serial_blas():
+            second_in.set()
+            first_out.wait()
+            assert set(limits()) == {1}
+        thread.join()
+        assert limits() == before
+
+
+def test_scikit_learns_settings_reach_our_threads():
+    with sklearn.config_context(transform_output="pandas"), nw.config(threads=2):
+        assert set(run(lambda _: sklearn.get_config()["transform_output"], range(200))) == {"pandas"}
+
+
+def test_the_memory_budget_changes_no_prototype(digits):
+    expected = nw.HubPrototypeClassifier(40).fit(*digits[:2]).prototypes_
+    with nw.config(memory="1MB"):
+        assert_allclose(nw.HubPrototypeClassifier(40).fit(*digits[:2]).prototypes_, expected, atol=1e-6)

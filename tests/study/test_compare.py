@@ -1,4 +1,6 @@
+import cProfile
 import json
+import pstats
 import subprocess
 import sys
 from pathlib import Path
@@ -12,8 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
 import nearwise as nw
-from nearwise.pairwise.neighbors import Search
+from nearwise.pairwise.search import Search
+from nearwise.study.runner import score
 from nearwise.study.scorefile import rank_file
+from nearwise.study.splits import Protocol
 
 QUICK = {"methods": ["knn", "hiknn"], "repeats": 1}
 TRIAL = {"rows": (np.arange(24)[:, None] * np.arange(1, 5) % 7 + np.arange(24)[:, None] % 3 * 4, list("abc") * 8)}
@@ -38,11 +42,22 @@ def test_each_score_is_that_of_the_public_estimator(blobs):
         assert_allclose([line.accuracy, line.balanced_accuracy, line.macro_f1], expected, err_msg=line.method)
 
 
-def test_a_fold_builds_one_graph_for_all_votes(blobs, monkeypatch):
-    searches, graph = [], Search.graph
-    monkeypatch.setattr(Search, "graph", lambda self: searches.append(self.own) or graph(self))
-    nw.compare({"blobs": blobs[:2]}, methods=["knn", "hw", "hfnn", "nhbnn", "hiknn"], folds=2, repeats=1)
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_fold_builds_one_graph_for_all_votes(blobs, monkeypatch, metric):
+    searches, graph = [], Search.answer
+    monkeypatch.setattr(Search, "answer", lambda self, cut: searches.append(self.own) or graph(self, cut))
+    votes = {vote: nw.HubnessKNN(vote=vote, metric=metric) for vote in ("majority", "hw", "hfnn", "nhbnn", "hiknn")}
+    score({"blobs": blobs[:2]}, votes, Protocol(folds=2, repeats=1))
     assert searches == [True, False] * 2
+
+
+def test_the_table_is_converted_and_searched_for_copies_once(table, tmp_path):
+    table[0].assign(label=table[1]).to_csv(tmp_path / "t.csv", index=False)
+    profile = cProfile.Profile()
+    with nw.config(threads=1), profile:
+        nw.compare(nw.read_dataset(tmp_path / "t.csv"), repeats=1)
+    calls = {name: count for (file, _, name), (count, *_) in pstats.Stats(profile).stats.items() if "nearwise" in file}
+    assert [calls[name] for name in ("learn", "_numbers", "find_copies", "encode_labels")] == [1, 1, 1, 1]
 
 
 def test_shuffled_labels_score_at_chance_even_with_copies():
@@ -119,7 +134,7 @@ def test_other_results_are_neither_reused_nor_overwritten(table, tmp_path):
     (tmp_path / "mine.txt").write_text("keep")
     before = (tmp_path / "scores.csv").read_bytes()
     others = [(X.replace("red", "pink"), {}), (X.assign(ratio=X["ratio"] + 1e-9), {}), (X, {"seed": 1})]
-    for rows, options in [*others, (X, {"methods": {"fit": LogisticRegression(C=0.001)}})]:
+    for rows, options in others:
         with pytest.raises(nw.InputError, match="other data or settings"):
             nw.compare({"t": (rows, y)}, out=tmp_path, **{"methods": methods} | options)
     assert (tmp_path / "scores.csv").read_bytes() == before

@@ -29,8 +29,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         output.note("nearwise: There is not enough memory. Lower --memory, or use fewer rows.")
         return 1
     except KeyboardInterrupt:
-        output.note("Stopped." + " The same command goes on from the last finished fold." * ("compare" in arguments))
+        resumes = arguments[:1] == ["compare"]
+        output.note("Stopped. The same command goes on from the last finished fold." if resumes else "Stopped.")
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
+    except OSError as error:  # such as a full disk
+        _drop_output()
+        output.note(f"nearwise: Cannot write {error.filename or 'the output'}: {error.strerror}.")
+        return 1
     return 0
+
+
+def _drop_output() -> None:
+    """Python would try to write it again on its way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -3,7 +3,7 @@
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -20,6 +20,10 @@ from nearwise.cli.options import (
     check_target,
 )
 from nearwise.errors import InputError
+from nearwise.progress import announce
+
+if TYPE_CHECKING:
+    from nearwise.study.results import Study
 
 
 def compare(
@@ -63,35 +67,49 @@ def compare(
     overwrite
         Replace the results in the folder.
     """
-    from nearwise.io.read import read_test_set
+    from nearwise.io.read import label_file, read_test_set
+    from nearwise.study.folder import Folder
+    from nearwise.study.runner import plan_tasks, run_study
+    from nearwise.study.splits import Protocol
 
     with resources.use():
         datasets = [reading.read(path) for path in data]
-        held_out = test and read_test_set(test, datasets[0].layout, encoding=reading.encoding)
+        held_out = None
+        if test:
+            sheet = (
+                reading.label if datasets[0].schema.columns and label_file(reading.label, Path(test).parent) else None
+            )
+            held_out = read_test_set(test, datasets[0].schema, label=sheet, encoding=reading.encoding)
+            output.note(held_out.summary)
         out = out or Path("nearwise-" + (re.sub(r"[^\w.-]+", "-", datasets[0].name) if len(data) == 1 else "study"))
         names = methods and [name for word in methods for name in word.replace(",", " ").split()]
-        with output.fold_progress() as progress:
-            study = nearwise.compare(
-                datasets, methods=names, folds=folds, repeats=repeats, test=held_out, per_class=per_class, seed=seed,
-                scaling=scaling, approximate=approximate, out=out, overwrite=overwrite, progress=progress,
-            )  # fmt: skip
-        output.show_json(study.to_dict()) if json else _show_study(study)
-        nearwise.write_report(study, out / "report.html", shlex.join(output.invocation))
-        if study.only:
-            nearwise.save(study.best_model, out / "model.nw")
-        output.note(
-            f"Wrote report.html, scores.csv{f' and model.nw ({study.best_method})' * bool(study.only)} in {out}"
-        )
+        folder = Folder(out, reading.inputs(*data, *filter(None, [test])))
+        protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed)
+        with output.progress():
+            tasks, prepared = plan_tasks(datasets, held_out, names, protocol)
+            with folder.locked():
+                study = run_study(tasks, prepared, folder, overwrite)
+                announce("Writing the report")
+                nearwise.write_report(study, out / "report.html", shlex.join(output.invocation))
+                if study.best_model:
+                    nearwise.save(study.best_model, out / "model.nw")
+    if json:
+        output.show_json(study.to_dict())
+    else:
+        _show_study(study)
+    model = f" and model.nw ({study.best_model.summary})" if study.best_model else ""
+    output.note(f"Wrote report.html, scores.csv{model} in {out}")
 
 
-def _show_study(study: Any) -> None:
+def _show_study(study: "Study") -> None:
     from nearwise.study.tables import readable
 
     for note in study.notes:
         output.note(note)
     for name, trial in study.trials.items():
-        output.say(f"{name}: " * (not study.only) + trial.diagnosis.verdict)
-    output.show(readable(study.table), f"From {study.only.plan['design']}:" if study.only else "Accuracy, %:")
+        if trial.diagnosis:
+            output.say(trial.diagnosis.verdict if study.only else f"{name}: {trial.diagnosis.verdict}")
+    output.show(readable(study.table), f"From {study.only.plan.design}:" if study.only else "Accuracy, %:")
     output.say(study.verdict)
 
 
@@ -125,10 +143,10 @@ def diagnose(
     from nearwise.study.tables import readable
 
     if plot:
-        check_target(plot, data)
+        check_target(plot, *reading.inputs(data))
     with resources.use():
         rows = reading.read(data, labelled=not no_label)
-        found = nearwise.diagnose(rows.X, rows.y, k=k, metric=metric, scaling=scaling, approximate=approximate)
+        found = nearwise.diagnose(rows, k=k, metric=metric, scaling=scaling, approximate=approximate)
     if plot:
         from nearwise.report.style import save_plot
 
@@ -139,8 +157,9 @@ def diagnose(
     output.show(found.measures, f"{found.basis}:")
     for title, numbers in found.row_lists.items():
         names = map(str, numbers[:12] if rows.ids is None else rows.ids.iloc[numbers[:12]])
-        kind = ", rows count from 0" * (rows.ids is None and len(numbers) > 0)
-        output.say(f"{title} ({len(numbers):,}{kind}): {', '.join(names) or 'none'}{', ...' * (len(numbers) > 12)}")
+        kind = ", rows count from 0" if rows.ids is None and len(numbers) else ""
+        more = ", ..." if len(numbers) > 12 else ""
+        output.say(f"{title} ({len(numbers):,}{kind}): {', '.join(names) or 'none'}{more}")
     if found.classes is not None:
         output.show(readable(found.classes.head(10)), "The classes that suffer most:")
     return None
@@ -230,11 +249,11 @@ def reproduce(
         raise InputError("The face experiment takes one folder.")
     with resources.use():
         datasets = [reading.read(path) for path in data]
-        with output.fold_progress() as progress:
+        with output.progress():
             if paper == "faces":
-                result = nearwise.reproduce_faces(datasets[0], runs=runs, progress=progress)
+                result = nearwise.reproduce_faces(datasets[0], runs=runs)
             else:
-                result = nearwise.reproduce_hubness(datasets, progress=progress)
+                result = nearwise.reproduce_hubness(datasets)
     if json:
         output.show_json(result.to_dict())
     else:

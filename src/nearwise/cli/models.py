@@ -1,8 +1,7 @@
 """The commands that make and use models. Their docstrings are the help text."""
 
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -17,6 +16,7 @@ from nearwise.cli.options import (
     Reading,
     Resources,
     Scaling,
+    check_model_target,
     check_target,
 )
 from nearwise.errors import InputError
@@ -44,21 +44,17 @@ def fit(
     reject
         Answer "unknown" for unfamiliar rows, at the price of this share of known ones, such as 0.05.
     """
-    from nearwise.features.preprocessor import SCALINGS
-    from nearwise.io.read import FORMATS
-
-    if target.exists() and any(target.suffix.lower() in suffixes for suffixes in FORMATS):
-        raise InputError(f"{target} is named like a data file, and would be lost. Choose a name such as model.nw.")
-    check_target(target, data, reading.label or data)
+    check_model_target(target, *reading.inputs(data))
     with resources.use():
         rows = reading.read(data)
-        with output.fold_progress() as progress:
-            options: dict[str, Any] = {"scaling": scaling, "approximate": approximate, "progress": progress}
-            model = nearwise.fit_model(rows, method=method, reject=reject, **options)
+        with output.progress():
+            model = nearwise.fit_model(rows, method=method, reject=reject, scaling=scaling, approximate=approximate)
     nearwise.save(model, target)
+    for note in model.notes_:
+        output.note(note)
     if json:
         output.show_json({"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_})
-    output.note(f"Wrote {target}: {model.method}, {SCALINGS[model.preprocessor_.scaling_]}")
+    output.note(f"Wrote {target}: {model.summary}")
 
 
 def predict(
@@ -70,6 +66,7 @@ def predict(
     label: str | None = None,
     ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     encoding: str | None = None,
+    transpose: bool = False,
     json: Json = False,
     resources: Resources = RESOURCES,
 ) -> None:
@@ -84,13 +81,14 @@ def predict(
     top
         Give this many classes for each row.
     label
-        The label's column, if it has another name than in training.
+        The label's column, if it has another name than in training; or FILE or FILE:COLUMN.
     ignore
         A column to leave out, where columns are matched by position.
     encoding
         The text's encoding, if it is misjudged.
+    transpose
+        The file has a row for each feature.
     """
-    import shutil
     import tempfile
 
     from nearwise.io.predict import FilePrediction
@@ -98,21 +96,22 @@ def predict(
 
     # Nothing is printed until the whole file has been read: half a table could pass for a whole one.
     with resources.use(), tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held:
-        answers = FilePrediction(nearwise.load(model), data, top, label, encoding, ignore)
+        answers = FilePrediction(nearwise.load(model), data, top, label, encoding, ignore, transpose)
         records = []
         for number, table in enumerate(answers):
             if json:
                 records += table.to_dict("records")
             else:
-                text = csv_text(table.round(6), header=number == 0)
-                held.write(output.harmless(text) if sys.stdout.isatty() else text)
+                held.write(csv_text(table.round(6), header=number == 0))
         output.note(answers.summary)
         held.seek(0)
-        shutil.copyfileobj(held, sys.stdout)
+        output.show_csv(held)
     if json:
         output.show_json({"predictions": records, "accuracy": answers.accuracy})
     if answers.accuracy is not None:
         output.note(f"Accuracy: {answers.accuracy:.2%} ({answers.right:,} of {answers.labelled:,})")
+    if answers.strangers:
+        output.note(f"Rows whose label is no class of the model: {answers.strangers:,}.")
 
 
 def reduce(
@@ -137,17 +136,16 @@ def reduce(
         prototypes, prototypes-select (real rows only), npbasir, npbasir-select or insight.
     """
     from nearwise.io.write import write_dataset
-    from nearwise.study.plan import unpack
 
-    check_target(target, data, reading.label or data)
+    check_target(target, *reading.inputs(data))
     try:
         amount = int(budget) if budget.isdecimal() else float(budget.rstrip("% ")) / (100 if "%" in budget else 1)
     except ValueError:
         raise InputError(f"--budget must be a share (0.1 or 10%) or a count, not {budget!r}.") from None
     with resources.use():
         rows = reading.read(data)
-        X, y = nearwise.reduce_dataset(*unpack(rows.name, rows)[:2], amount, method=method, scaling=scaling)
-    write_dataset(target, X, y, rows.layout)
+        X, y = nearwise.reduce_dataset(rows, budget=amount, method=method, scaling=scaling)
+    write_dataset(target, X, y, rows.schema)
     if json:
         output.show_json({"file": str(target), "prototypes": len(y), "rows": rows.X.shape[0]})
     output.note(f"Wrote {target}: {len(y):,} prototypes for {rows.X.shape[0]:,} rows")
@@ -160,6 +158,7 @@ def methods(*, json: Json = False) -> None:
     from nearwise.model.methods import METHODS
 
     described = {name: method.description for name, method in METHODS.items()}
-    output.show_json(described) if json else output.show(
-        pd.DataFrame(described.items(), columns=["method", "what it is"])
-    )
+    if json:
+        output.show_json(described)
+    else:
+        output.show(pd.DataFrame(described.items(), columns=["method", "what it is"]))

@@ -12,7 +12,7 @@ from nearwise.cli import output
 from nearwise.errors import InputError
 
 if TYPE_CHECKING:
-    from nearwise.io.dataset import Dataset
+    from nearwise.data.dataset import Dataset
 
 Json = Annotated[bool, Parameter(help="Print one JSON object instead of tables.")]
 Scaling = Annotated[str, Parameter(help="auto, none, standard or tfidf; for images, gradients or eigenfaces.")]
@@ -23,9 +23,10 @@ Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to wr
 @Parameter(name="*", group=Group("Reading", sort_key=1))
 @dataclass(kw_only=True, frozen=True)
 class Reading:
-    label: Annotated[str | None, Parameter(help="The label's column (a name, or a number from 1), array or file.")] = (
-        None
-    )
+    label: Annotated[
+        str | None,
+        Parameter(help="The label's column (a name, or a number from 1), its array, or FILE or FILE:COLUMN."),
+    ] = None
     ignore: Annotated[
         tuple[str, ...], Parameter(help="A column to leave out. Repeat for more.", show_default=False)
     ] = ()
@@ -34,6 +35,14 @@ class Reading:
     ] = ()
     groups: Annotated[str | None, Parameter(help="A column whose groups stay on one side of each split.")] = None
     encoding: Annotated[str | None, Parameter(help="The text's encoding, if it is misjudged.")] = None
+    transpose: Annotated[bool, Parameter(help="The file has a row for each feature, such as a gene.")] = False
+
+    def inputs(self, *paths: str) -> list[Path]:
+        """The files that reading these opens."""
+        from nearwise.io.read import label_file
+
+        beside = (label_file(self.label, Path(path).parent) for path in paths)
+        return [*map(Path, paths), *(found[0] for found in beside if found)]
 
     def read(self, path: str, labelled: bool = True) -> "Dataset":
         from nearwise.io.read import read_dataset
@@ -54,7 +63,7 @@ class Resources:
     @contextmanager
     def use(self) -> Iterator[None]:
         from nearwise.pairwise.compiled import on_first_compilation
-        from nearwise.pairwise.settings import config
+        from nearwise.pairwise.config import config
 
         waiting = "Compiling for this processor. That takes up to half a minute, and is kept for later runs."
         with config(**vars(self)), on_first_compilation(lambda: output.note(waiting)):
@@ -70,3 +79,12 @@ def check_target(path: Path, *sources: str | Path) -> None:
         raise InputError(f"Cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}.")
     if path.exists() and any(Path(source).exists() and path.samefile(source) for source in sources):
         raise InputError(f"{path} is also an input. Choose another name.")
+
+
+def check_model_target(path: Path, *sources: str | Path) -> None:
+    """A model replaces only another model."""
+    from nearwise.io.modelfile import is_model_file
+
+    check_target(path, *sources)
+    if path.is_file() and path.stat().st_size and not is_model_file(path):
+        raise InputError(f"{path} exists and is no model file, so it would be lost. Choose a name such as model.nw.")

@@ -6,11 +6,17 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, TYPE_CHECKING, TextIO
+
+from nearwise.progress import listening
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 invocation: list[str] = []  # the words of the running command, for reports
+_RULE_UNDER_HEADINGS = "    \n    \n -- \n    \n    \n    \n    \n    \n"
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -18,9 +24,9 @@ def harmless(text: str) -> str:
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
-def _write(text: str, stream: Any) -> None:
+def _write(text: str, stream: TextIO, end: str = "\n") -> None:
     encoding = stream.encoding or "utf-8"
-    print(harmless(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(harmless(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, end=end)
 
 
 def note(text: str) -> None:
@@ -36,25 +42,40 @@ def say(text: str) -> None:
     )
 
 
-def show(table: Any, title: str | None = None) -> None:
+def show(table: "pd.DataFrame", title: str | None = None) -> None:
     """A table of text cells. Nothing is cut, however narrow the terminal."""
-    from rich.cells import cell_len
+    from rich.box import Box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
 
     from nearwise.study.tables import is_numeric
 
-    columns = []
+    def plain(cell: str) -> Text:
+        return Text(harmless(cell).replace("\n", "\\n"))
+
+    grid = Table(box=Box(_RULE_UNDER_HEADINGS, ascii=True), show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for heading, column in table.items():
-        cells = [harmless(cell).replace("\n", "\\n") for cell in (heading, *column)]
-        width, right = max(map(cell_len, cells)), is_numeric(column)
-        pads = [" " * (width - cell_len(cell)) for cell in cells]
-        padded = [pad + cell if right else cell + pad for pad, cell in zip(pads, cells, strict=True)]
-        columns.append([padded[0], "-" * width, *padded[1:]])
-    lines = ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+        grid.add_column(plain(heading), justify="right" if is_numeric(column) else "left", no_wrap=True)
+    for line in table.to_numpy():
+        grid.add_row(*map(plain, line))
+    drawn = Console(width=10**6).render_lines(grid, pad=False)
+    lines = ["".join(piece.text for piece in line).rstrip() for line in drawn]
     _write("\n".join([*filter(None, [title]), *lines, ""]), sys.stdout)
 
 
-def show_json(content: dict[str, Any]) -> None:
-    def strict(value: Any) -> Any:
+def show_csv(file: IO[str]) -> None:
+    """In UTF-8, whatever the locale says, unless it goes to a terminal."""
+    sys.stdout.flush()
+    while text := file.read(2**20):
+        if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+            _write(text, sys.stdout, end="")
+        else:
+            sys.stdout.buffer.write(text.encode(errors="replace"))
+
+
+def show_json(content: Mapping[str, object]) -> None:
+    def strict(value: object) -> object:
         if isinstance(value, dict):
             return {key: strict(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -65,15 +86,24 @@ def show_json(content: dict[str, Any]) -> None:
 
 
 @contextmanager
-def fold_progress() -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal; elsewhere a line for each tenth."""
+def progress() -> Iterator[None]:
+    """A bar on a terminal; elsewhere a line for each step and each tenth of it."""
     if not sys.stderr.isatty():
-        yield (lambda done, total: note(f"Folds done: {done} of {total}") if done % -(-total // 10) == 0 else None)
+        with listening(_note_step):
+            yield
         return
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), Progress.get_default_columns()[-1]
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Folds", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        task = bar.add_task("Preparing", total=None)
+        with listening(
+            lambda step, done, total: bar.update(task, description=harmless(step), completed=done, total=total)
+        ):
+            yield
+
+
+def _note_step(step: str, done: int, total: int) -> None:
+    if done % -(-total // 10) == 0:
+        note(f"{step}: {done:,} of {total:,} done" if total > 1 else step)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from nearwise.coding.code import Code
@@ -13,9 +12,9 @@ from nearwise.coding.decoders import DECODERS, choose_decoder, path
 from nearwise.coding.designs import code_matrix, design_options
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.estimator import check_choice, check_count, derived
-from nearwise.pairwise.executor import strips
-from nearwise.softmax import fit_sharpness
-from nearwise.types import Array, Data, Matrix
+from nearwise.pairwise.tasks import strips
+from nearwise.softmax import fit_inverse_temperature
+from nearwise.types import Array, Data, Matrix, Seed, is_sparse
 
 # Outputs on some training rows, machines x rows; those rows' classes; and the templates that go with them.
 HeldOut = tuple[Array, Array, Any]
@@ -27,7 +26,7 @@ class OutputCoded(ScoringClassifier):
     code_options: dict[str, Any] | None
     probability: bool | str
     beam: int
-    random_state: Any
+    random_state: Seed
     code_: Array
     decoding_: str
     templates_: Array | None
@@ -49,7 +48,7 @@ class OutputCoded(ScoringClassifier):
             options.setdefault("random_state", self.random_state)
         if "centroids" in wanted and "centroids" not in options:
             points = centroids()
-            options["centroids"] = coordinates((points @ points.T).toarray()) if sparse.issparse(points) else points
+            options["centroids"] = coordinates((points @ points.T).toarray()) if is_sparse(points) else points
         return Code(code_matrix(code, classes, **options))
 
     def _adopt(self, code: Code, decoding: str, codes: Array) -> None:
@@ -60,7 +59,7 @@ class OutputCoded(ScoringClassifier):
         self.decoding_ = choose_decoder(decoding, code)
         self.class_count_ = np.bincount(codes)
         self.templates_ = self.sigmoids_ = None
-        self.sharpness_ = 0.5
+        self.inverse_temperature_ = 0.5
 
     def _decode(self, code: Code, decoding: str, outputs: Array, templates: Any) -> Array:
         if decoding == "path":
@@ -79,9 +78,9 @@ class OutputCoded(ScoringClassifier):
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
         if parts and self.probability == "coupling":
             self.sigmoids_ = fit_sigmoids(self.code_.shape[1], *columns)
-            self.sharpness_ = 1.0
+            self.inverse_temperature_ = 1.0
         elif parts:
-            self.sharpness_ = fit_sharpness(*columns)[0]
+            self.inverse_temperature_ = fit_inverse_temperature(*columns)[0]
 
     def _strips(self, count: int) -> list[slice]:
         return strips(count, max(self.code_.shape))

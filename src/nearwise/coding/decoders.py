@@ -104,7 +104,7 @@ def choose_decoder(decoding: str, code: Code) -> str:
     return decoding
 
 
-def decode(code: Data, outputs: Data, decoding: str = "margin", templates: Data = None) -> Array:
+def decode(code: Data, outputs: Data, decoding: str = "margin", templates: Data | None = None) -> Array:
     """Rows x classes scores from rows x machines outputs. Distances and losses are negated.
 
     >>> decode([[1, 1, 0], [-1, 0, 1], [0, -1, -1]], [[0.2, 0.1, 3.0]], "hinge").round(3).tolist()

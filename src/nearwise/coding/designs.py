@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from nearwise.arrays import generator
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice, check_count
-from nearwise.labels import generator
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Seed
 
 MOST_ENTRIES = 2**28  # all pairs of 800 classes, or one machine for each of 16,000
 MOST_MACHINES = 2**19
@@ -102,17 +102,17 @@ def hadamard(classes: int) -> Array:
     return code
 
 
-def dense_random(classes: int, size: int | None = None, random_state: Any = None) -> Array:
+def dense_random(classes: int, size: int | None = None, random_state: Seed = None) -> Array:
     size = ceil(10 * log2(classes)) if size is None else size
     return _best_draw(classes, size, (1, -1), exhaustive, random_state)
 
 
-def sparse_random(classes: int, size: int | None = None, random_state: Any = None) -> Array:
+def sparse_random(classes: int, size: int | None = None, random_state: Seed = None) -> Array:
     size = ceil(15 * log2(classes)) if size is None else size
     return _best_draw(classes, size, (1, -1, 0, 0), ternary_complete, random_state)
 
 
-def _best_draw(classes: int, size: int, entries: tuple, complete: Callable, random_state: Any) -> Array:
+def _best_draw(classes: int, size: int, entries: tuple, complete: Callable, random_state: Seed) -> Array:
     """Of many draws of distinct columns, the one whose nearest two rows are farthest apart."""
     _blank(classes, check_count("size", size), 0)
     rng = generator(random_state)
@@ -134,7 +134,7 @@ def _best_draw(classes: int, size: int, entries: tuple, complete: Callable, rand
     return np.ascontiguousarray(max(valid, key=minimum_distance))
 
 
-def class_tree(classes: int, centroids: Data = None) -> Array:
+def class_tree(classes: int, centroids: Data | None = None) -> Array:
     if centroids is None or np.ndim(centroids) != 2 or len(centroids) != classes:
         raise InputError("class_tree comes from the data: give centroids=, with one row for each class.")
     code, nodes = _blank(classes, classes - 1, 0), [np.arange(classes)]

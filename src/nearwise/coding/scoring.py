@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from nearwise.estimator import Classifier
-from nearwise.pairwise.executor import run
+from nearwise.pairwise.tasks import run
 from nearwise.pairwise.validation import check_queries
 from nearwise.softmax import softmax
 from nearwise.types import Array, Data
 
 
 class ScoringClassifier(Classifier):
-    sharpness_: float
+    inverse_temperature_: float
 
     def _queries(self, X: Data) -> Any:
         return check_queries(X, self).X
@@ -51,4 +51,4 @@ class ScoringClassifier(Classifier):
     @available_if(lambda self: self._gives_probabilities())
     def predict_proba(self, X: Data) -> Array:
         """Class probabilities. Their arg-max is `predict`."""
-        return self._by_strip(lambda strip: softmax(self._scores(strip).T, self.sharpness_), X)
+        return self._by_strip(lambda strip: softmax(self._scores(strip).T, self.inverse_temperature_), X)

@@ -6,22 +6,23 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from nearwise.arrays import rows_by_class, spans
 from nearwise.coding.decoders import among_all
 from nearwise.coding.scoring import ScoringClassifier
-from nearwise.coding.training import TrainingSet, keep_support
+from nearwise.coding.training import SortedRows, keep_support
+from nearwise.data.training import training_data
 from nearwise.estimator import check_count, check_number, derived
-from nearwise.labels import first_of_each_class, generator, rows_by_class
 from nearwise.pairwise.cache import KernelRows, StackedCache
-from nearwise.pairwise.executor import run, serial_blas, spans, strips
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, resolve_gamma
 from nearwise.pairwise.linalg import gram, multiply
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
+from nearwise.pairwise.tasks import run, serial_blas, strips
 from nearwise.pairwise.validation import check_rows
-from nearwise.softmax import fit_sharpness
+from nearwise.softmax import fit_inverse_temperature
 from nearwise.svm.solver import Labels, Solution, join, open_cache, solve_with_trial
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, ClassWeight, Data, Matrix, is_sparse
 
 _STACK = 2**21  # kernel values in one stack of small machines: they are solved while still in cache
 _BATCH = 2**14  # queries that share out the cost of visiting each machine
@@ -57,7 +58,7 @@ class ShortlistSVC(ScoringClassifier):
         C: float = 1.0,
         gamma: float | str = "scale",
         tol: float = 1e-3,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
     ) -> None:
         self.shortlist = shortlist
         self.C = C
@@ -66,19 +67,20 @@ class ShortlistSVC(ScoringClassifier):
         self.class_weight = class_weight
 
     @serial_blas()
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Train each class's machine."""
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None) -> Self:
+        """Train each class's machine. Rows of one of `groups` are held out together."""
         self._reset()
         check_count("shortlist", self.shortlist)
         check_number("C", self.C)
         check_number("tol", self.tol)
-        data = TrainingSet(check_rows(X, estimator=self), y, sample_weight, self.class_weight)
+        space = check_rows(X, estimator=self)
+        data = SortedRows(space, training_data(space.X, y, groups), sample_weight, self.class_weight)
         self.gamma_ = resolve_gamma(self.gamma, data.space)
         self.centroids_ = data.centroids()
         self.whitening_ = _whitening(data, self.centroids_)
 
         # Held-out rows must not have pulled their own centroid towards them.
-        held_out = _held_out(data)
+        held_out = data.training.subset(data.rows, features=False).hold_out(min(_HELD_OUT, len(data.rows) // 10))
         trial_centroids = Space(self._whitened(data.centroids(~held_out)))
         lists, nearness = (part[data.rows] for part in self._shortlists(data.space.X, trial_centroids))
         members = _members(lists, data.codes)
@@ -91,12 +93,14 @@ class ShortlistSVC(ScoringClassifier):
         by_machine = [rows[held_out[rows]] for rows in members]
         pairs = np.arange(len(members)).repeat([len(rows) for rows in by_machine]), np.concatenate(by_machine)
         outputs = sparse.csr_array((np.concatenate([part[1] for part in parts]), pairs), (len(members), len(held_out)))
-        self.pull_, self.sharpness_ = _calibration(outputs, lists, nearness, np.where(held_out, data.codes, -1))
+        self.pull_, self.inverse_temperature_ = _calibration(
+            outputs, lists, nearness, np.where(held_out, data.codes, -1)
+        )
         self.classes_ = data.classes
         return self
 
     def _solve(
-        self, data: TrainingSet, source: KernelRows, members: list[Array], batch: slice, held_out: Array
+        self, data: SortedRows, source: KernelRows, members: list[Array], batch: slice, held_out: Array
     ) -> tuple[Solution, Array]:
         own = np.diff(data.edges)[batch]
         sizes = np.array([len(rows) for rows in members])
@@ -120,7 +124,7 @@ class ShortlistSVC(ScoringClassifier):
             return rows
         if rows.shape[0] > _BATCH:
             return np.vstack([self._whitened(rows[cut]) for cut in spans(rows.shape[0], _BATCH)])
-        return multiply((rows.toarray() if sparse.issparse(rows) else rows) - self._centre, self.whitening_)
+        return multiply((rows.toarray() if is_sparse(rows) else rows) - self._centre, self.whitening_)
 
     @derived
     def _centre(self) -> Array:
@@ -165,13 +169,15 @@ class ShortlistSVC(ScoringClassifier):
     def _scores(self, queries: Matrix) -> Array:
         _, lists, bonuses = self._candidates(queries)
         classes = len(self.classes_)
-        drop = np.log(1e4 * classes) / self.sharpness_  # all classes that were not asked share 1 part in 10,000
+        drop = (
+            np.log(1e4 * classes) / self.inverse_temperature_
+        )  # all classes that were not asked share 1 part in 10,000
         return among_all(lists, self._expansion.listed(queries, lists, bonuses), classes, drop)
 
 
-def _whitening(data: TrainingSet, centroids: Matrix) -> Array | None:
+def _whitening(data: SortedRows, centroids: Matrix) -> Array | None:
     """A map that makes the spread within classes rounder, and keeps its total."""
-    if sparse.issparse(centroids) or centroids.shape[1] > min(_MOST_WHITENED, len(data.rows)):
+    if is_sparse(centroids) or centroids.shape[1] > min(_MOST_WHITENED, len(data.rows)):
         return None
     step = len(data.rows) // max(10_000, 8 * centroids.shape[1]) + 1
     offsets = np.subtract(data.space.X[data.rows[::step]], centroids[data.codes[::step]], dtype=np.float64)
@@ -183,21 +189,15 @@ def _whitening(data: TrainingSet, centroids: Matrix) -> Array | None:
 
 
 def _calibration(outputs: sparse.csr_array, lists: Array, nearness: Array, truth: Array) -> tuple[float, float]:
-    """The pull and sharpness with the least log loss on the rows whose `truth` is on their list."""
+    """The pull and inverse temperature with the least log loss on the rows whose `truth` is on their list."""
     rows, places = np.nonzero(lists == truth[:, None])
     if not len(rows) or lists.shape[1] < 2:
         return 0.0, 1.0
     scores = outputs[lists[rows].ravel(), rows.repeat(lists.shape[1])].reshape(len(rows), -1)
     pulls = _PULLS[: 3 + len(rows) // 10]  # a few rows cannot justify a strong pull
-    fits = {pull: fit_sharpness(scores + pull * nearness[rows], places) for pull in pulls}
+    fits = {pull: fit_inverse_temperature(scores + pull * nearness[rows], places) for pull in pulls}
     pull = min(fits, key=lambda pull: fits[pull][1])
     return pull, fits[pull][0]
-
-
-def _held_out(data: TrainingSet) -> Array:
-    """A mask of at most a tenth of the rows, which leaves each class one."""
-    spare = first_of_each_class(data.codes, generator(None).permutation(len(data.rows)))[1]
-    return np.isin(np.arange(len(data.rows)), spare[::-1][: min(_HELD_OUT, len(data.rows) // 10)])
 
 
 def _members(lists: Array, codes: Array) -> list[Array]:

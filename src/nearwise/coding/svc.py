@@ -6,20 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from nearwise.arrays import spans
 from nearwise.coding.base import HeldOut, OutputCoded
 from nearwise.coding.decoders import DOUBTS, walk
-from nearwise.coding.training import Trainer, TrainingSet, keep_support
+from nearwise.coding.training import SortedRows, Trainer, keep_support
+from nearwise.data.training import training_data
 from nearwise.estimator import check_count, check_number, derived
-from nearwise.labels import Split, stratified_folds
-from nearwise.pairwise.executor import spans, strips
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma
+from nearwise.pairwise.tasks import strips
 from nearwise.pairwise.validation import check_rows
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, ClassWeight, Data, Matrix, Seed, Split
 
 WITHOUT_GAMMA = ("linear", "precomputed")
 _CALIBRATION_FOLDS = 5
-_ENOUGH_ROWS = 3000  # held-out rows to fit one sharpness on
+_ENOUGH_ROWS = 3000  # held-out rows to fit one temperature on
 
 
 class CodedSVM(OutputCoded):
@@ -29,17 +30,19 @@ class CodedSVM(OutputCoded):
     degree: int
     coef0: float
     tol: float
-    class_weight: Any
+    class_weight: ClassWeight
     gamma_: float
     support_vectors_: Matrix
     dual_coef_: Matrix
     intercept_: Array
 
-    def _training_set(self, X: Data, y: Data, sample_weight: Data, kernel: str) -> TrainingSet:
+    def _sorted_rows(
+        self, X: Data, y: Data, sample_weight: Data | None, groups: Data | None, kernel: str
+    ) -> SortedRows:
         self._reset()
         check_number("tol", self.tol)
         space = check_rows(X, kernel_metric(kernel), estimator=self)
-        return TrainingSet(space, y, sample_weight, self.class_weight)
+        return SortedRows(space, training_data(space.X, y, groups), sample_weight, self.class_weight)
 
     def _kernel(self, name: str, gamma: float) -> Kernel:
         coef0 = check_number("coef0", self.coef0, "of any sign", lambda _: True)
@@ -157,11 +160,11 @@ class OutputCodeSVC(CodedSVM):
         degree: int = 3,
         coef0: float = 0.0,
         tol: float = 1e-3,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         probability: bool | str = False,
         code_options: dict[str, Any] | None = None,
         beam: int = 1,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.code = code
         self.decoding = decoding
@@ -177,16 +180,16 @@ class OutputCodeSVC(CodedSVM):
         self.probability = probability
         self.random_state = random_state
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None) -> Self:
         """Train the machines. Rows of one of `groups` stay in one fold when probabilities are fitted."""
-        data = self._training_set(X, y, sample_weight, self.kernel)
+        data = self._sorted_rows(X, y, sample_weight, groups, self.kernel)
         C = check_number("C", self.C)
         code = self._design(data.own_rows(self.code), len(data.classes), data.centroids)
         self._adopt(code, self.decoding, data.codes)
         gamma = resolve_gamma(self.gamma, data.space) if self.kernel not in WITHOUT_GAMMA else 1.0
         trainer = Trainer(data, self._kernel(self.kernel, gamma), self._code, C, reused=bool(self.probability))
         if self.probability:
-            splits = stratified_folds(data.all_codes, _CALIBRATION_FOLDS, self.random_state, groups)
+            splits = data.training.folds(_CALIBRATION_FOLDS, self.random_state)
             self._calibrate(self._held_out(trainer, C, [data.sorted_split(split) for split in splits]))
         self._train(trainer, C)
         return self

@@ -6,27 +6,32 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
+from nearwise.arrays import class_means
 from nearwise.coding.base import class_templates, coordinates
 from nearwise.coding.code import Code
 from nearwise.coding.designs import code_matrix
+from nearwise.data.labels import row_weights
+from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
-from nearwise.labels import Split, class_means, encode_labels, row_weights
 from nearwise.pairwise.cache import KernelRows
-from nearwise.pairwise.executor import run, strips
 from nearwise.pairwise.expansion import Weights
 from nearwise.pairwise.kernels import KERNELS, Kernel
+from nearwise.pairwise.settings import matrix_budget
 from nearwise.pairwise.space import Space
+from nearwise.pairwise.tasks import run, strips
 from nearwise.svm.solver import Labels, Solution, open_cache, solve
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, ClassWeight, Data, Matrix, Split
 
 Result = TypeVar("Result")
 
 
-class TrainingSet:
+class SortedRows:
     """The rows that have weight, sorted by class. A class without any is as if it were not there."""
 
-    def __init__(self, space: Space, y: Data, sample_weight: Data = None, class_weight: Any = None) -> None:
-        classes, self.all_codes = encode_labels(y, len(space))
+    def __init__(
+        self, space: Space, training: TrainingData, sample_weight: Data | None = None, class_weight: ClassWeight = None
+    ) -> None:
+        self.training, classes, self.all_codes = training, training.classes, training.codes
         weights = row_weights(sample_weight, class_weight, classes, self.all_codes)
         order = np.argsort(self.all_codes, kind="stable")
         self.space, self.rows = space, order[weights[order] > 0]
@@ -64,11 +69,12 @@ class TrainingSet:
 class Trainer:
     """One kernel on a training set. Every design, C and fold reads the same cache."""
 
-    def __init__(self, data: TrainingSet, kernel: Kernel, code: Code, largest_C: float, reused: bool) -> None:
+    def __init__(self, data: SortedRows, kernel: Kernel, code: Code, largest_C: float, reused: bool) -> None:
         self.data, self.kernel = data, kernel
         self.source = KernelRows(
             data.space.under(KERNELS[kernel.name]), data.rows, kernel, largest_C * data.weights.max()
         )
+        data.space.make_room(min(len(self.source) ** 2 * np.dtype(self.source.dtype).itemsize, matrix_budget()))
         self.cache = open_cache(self.source, Labels(data.edges, code.distinct[0]), reused)
 
     def solve(self, code: Code, Cs: Sequence[float], tol: float, train: Array | None = None) -> list[Solution]:
@@ -106,7 +112,7 @@ class Trainer:
         return class_templates((part for batch in parts for part in batch), shape)
 
 
-def keep_support(estimator: Any, data: TrainingSet, weights: sparse.csr_array) -> None:
+def keep_support(estimator: Any, data: SortedRows, weights: sparse.csr_array) -> None:
     """Store the rows that some machine uses, and the machines x support vectors weights."""
     used = np.zeros(len(data.rows), bool)
     used[weights.indices] = True

@@ -7,28 +7,28 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
 from nearwise.coding.code import Code
 from nearwise.coding.decoders import choose_decoder
 from nearwise.coding.svc import WITHOUT_GAMMA, CodedSVM
-from nearwise.coding.training import Trainer, TrainingSet
+from nearwise.coding.training import SortedRows, Trainer
 from nearwise.errors import InputError
-from nearwise.estimator import check_choice, check_count, check_number
-from nearwise.labels import Split, stratified_folds
+from nearwise.estimator import Needs, check_choice, check_count, check_number
 from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma, spread
-from nearwise.softmax import fit_sharpness
-from nearwise.types import Array, Data
+from nearwise.softmax import fit_inverse_temperature
+from nearwise.types import Array, ClassWeight, Data, Seed, Split
 
 
 @dataclass
-class Trial:
+class GridPoint:
     """One grid point, and how it did on held-out rows."""
 
     params: dict[str, Any]
     code: Code
     accuracies: list[float]
-    sharpness: float
+    inverse_temperature: float
     log_loss: float
 
 
@@ -80,11 +80,11 @@ class OutputCodeSVCCV(CodedSVM):
         degree: int = 3,
         coef0: float = 0.0,
         tol: float = 1e-3,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
         probability: bool | str = True,
         code_options: dict[str, Any] | None = None,
         beam: int = 1,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.Cs = Cs
         self.gammas = gammas
@@ -103,26 +103,26 @@ class OutputCodeSVCCV(CodedSVM):
         self.probability = probability
         self.random_state = random_state
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None) -> Self:
         """Try the grid, then train on all rows. Rows of one of `groups` stay in one fold."""
-        data = self._training_set(X, y, sample_weight, _listed("kernel", self.kernel)[0])
-        trials, splits = self._search(data, groups)
+        data = self._sorted_rows(X, y, sample_weight, groups, _listed("kernel", self.kernel)[0])
+        points, splits = self._search(data)
         # With one row in each class no fold can tell anything. All then tie, and only a large C fits the rows.
-        by_C = sorted(trials, key=lambda t: -t.params["C"])
+        by_C = sorted(points, key=lambda t: -t.params["C"])
         by_loss = self.scoring == "log_loss"
         best = min(by_C, key=lambda t: (0 if by_loss else -round(np.mean(t.accuracies), 12), t.log_loss))
         self.best_params_ = best.params
         self.best_score_ = float(np.mean(best.accuracies))
         self.C_ = best.params["C"]
         self.cv_results_: dict[str, Any] = {
-            **{f"param_{name}": [trial.params[name] for trial in trials] for name in best.params},
-            "mean_test_score": [float(np.mean(trial.accuracies)) for trial in trials],
-            "std_test_score": [float(np.std(trial.accuracies)) for trial in trials],
-            "fold_scores": np.array([trial.accuracies for trial in trials]),
-            "log_loss": [trial.log_loss for trial in trials],
+            **{f"param_{name}": [point.params[name] for point in points] for name in best.params},
+            "mean_test_score": [float(np.mean(point.accuracies)) for point in points],
+            "std_test_score": [float(np.std(point.accuracies)) for point in points],
+            "fold_scores": np.array([point.accuracies for point in points]),
+            "log_loss": [point.log_loss for point in points],
         }
         self._adopt(best.code, best.params["decoding"], data.codes)
-        self.sharpness_ = best.sharpness
+        self.inverse_temperature_ = best.inverse_temperature
         trainer = Trainer(
             data, self._kernel(best.params["kernel"], best.params["gamma"]), best.code, self.C_, reused=False
         )
@@ -131,33 +131,44 @@ class OutputCodeSVCCV(CodedSVM):
         self._train(trainer, self.C_)
         return self
 
-    def _search(self, data: TrainingSet, groups: Data) -> tuple[list[Trial], list[Split]]:
+    def needs(self) -> Needs:
+        return Needs(products=True)
+
+    def frozen(self) -> Self:
+        best = self.best_params_
+        design = {} if best["code"] == "custom" else {"code": best["code"]}
+        settled = {"Cs": [best["C"]], "gammas": [best["gamma"]], "kernel": best["kernel"], "decoding": best["decoding"]}
+        return clone(self).set_params(cv=2, **settled, **design)
+
+    def _search(self, data: SortedRows) -> tuple[list[GridPoint], list[Split]]:
         check_choice("scoring", self.scoring, ("accuracy", "log_loss"))
         Cs = sorted({check_number("Each of Cs", C) for C in _listed("Cs", self.Cs)})
         several = isinstance(self.code, list | tuple) and all(isinstance(name, str) for name in self.code)
         designs = _listed("code", self.code) if several else [data.own_rows(self.code)]
         codes = [self._design(design, len(data.classes), data.centroids) for design in designs]
-        splits = [data.sorted_split(split) for split in self._splits(data, groups)]
+        splits = [data.sorted_split(split) for split in self._splits(data)]
         splits = [(train, test) for train, test in splits if len(train) and len(test)]
         if not splits:
             raise InputError("Cross-validation needs at least one split with rows on both sides.")
         # A design that leaves classes out decides how a cache on demand is cut; the others can read any cut.
         finest = min(codes, key=lambda code: bool(code.matrix.all()))
-        trials: list[Trial] = []
+        points: list[GridPoint] = []
         for kernel in self._kernels(data):
             trainer = Trainer(data, kernel, finest, Cs[-1], reused=True)
             for design, code in zip(designs, codes, strict=True):
-                trials += self._trials(trainer, design if isinstance(design, str) else "custom", code, Cs, splits)
+                points += self._points(trainer, design if isinstance(design, str) else "custom", code, Cs, splits)
             del trainer  # the next kernel needs its memory
-        return trials, splits
+        return points, splits
 
-    def _kernels(self, data: TrainingSet) -> Iterator[Kernel]:
+    def _kernels(self, data: SortedRows) -> Iterator[Kernel]:
         names = _listed("kernel", self.kernel)
         if "precomputed" in names and self.kernel != "precomputed":
             raise InputError('"precomputed" cannot stand in a list of kernels.')
         for name in names:
             space = data.space.under(kernel_metric(name))
-            space.keep_products()
+            if space.products is None:
+                data.space.make_room(8 * len(space) ** 2)
+                space.keep_products()
             if name in WITHOUT_GAMMA:
                 gammas = [1.0]
             elif self.gammas is None:
@@ -167,15 +178,17 @@ class OutputCodeSVCCV(CodedSVM):
                 gammas = [resolve_gamma(gamma, space) for gamma in _listed("gammas", self.gammas)]
             yield from (self._kernel(name, gamma) for gamma in gammas)
 
-    def _splits(self, data: TrainingSet, groups: Data) -> list[Split]:
-        cv, codes = self.cv, data.all_codes
+    def _splits(self, data: SortedRows) -> list[Split]:
+        cv, codes, groups = self.cv, data.all_codes, data.training.groups
         if isinstance(cv, Integral):
             too_few = np.bincount(codes).min() < check_count("cv", cv, 2)  # scikit-learn would warn or refuse
             if too_few or groups is not None or self.random_state is not None:
-                return stratified_folds(codes, int(cv), self.random_state, groups)
+                return data.training.folds(int(cv), self.random_state)
         return list(check_cv(cv, codes, classifier=True).split(data.space.X, codes, groups))
 
-    def _trials(self, trainer: Trainer, name: str, code: Code, Cs: list[float], splits: list[Split]) -> Iterator[Trial]:
+    def _points(
+        self, trainer: Trainer, name: str, code: Code, Cs: list[float], splits: list[Split]
+    ) -> Iterator[GridPoint]:
         decoders = list(dict.fromkeys(choose_decoder(each, code) for each in _listed("decoding", self.decoding)))
         data, folds = trainer.data, []
         # Log loss is taken on a sample of rows, and never on a class that the fold's machines did not see.
@@ -194,7 +207,9 @@ class OutputCodeSVCCV(CodedSVM):
                 "code": name,
                 "decoding": decoding,
             }
-            yield Trial(params, code, list(accuracies), *fit_sharpness(np.vstack(sampled), np.concatenate(truths)))
+            yield GridPoint(
+                params, code, list(accuracies), *fit_inverse_temperature(np.vstack(sampled), np.concatenate(truths))
+            )
 
     def _fold_scores(
         self, trainer: Trainer, code: Code, Cs: list[float], decoders: list[str], train: Array, test: Array

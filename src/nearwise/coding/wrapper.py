@@ -1,20 +1,25 @@
 """Output codes over any scikit-learn binary learner."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.utils import get_tags
+import pandas as pd
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nearwise.arrays import class_means, spans
 from nearwise.coding.base import HeldOut, OutputCoded, class_templates
+from nearwise.data.labels import row_weights
+from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
-from nearwise.labels import class_means, encode_labels, row_weights, stratified_folds
-from nearwise.pairwise.executor import run, spans, strips
+from nearwise.estimator import ANY_FORM, Needs
+from nearwise.pairwise.tasks import run, strips
 from nearwise.pairwise.validation import as_matrix
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Matrix, Seed, is_sparse
+
+Checked: TypeAlias = Matrix | pd.DataFrame
 
 
 class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
@@ -32,14 +37,14 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         code: Data = "opc",
         decoding: str = "auto",
         probability: bool | str = False,
         code_options: dict[str, Any] | None = None,
         beam: int = 1,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.code = code
@@ -49,7 +54,7 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
         self.beam = beam
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             learner = get_tags(self.estimator).input_tags
@@ -58,11 +63,12 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
             tags.input_tags.pairwise = learner.pairwise
         return tags
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit a clone of the learner for each distinct column."""
+    def fit(self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None) -> Self:
+        """Fit a clone of the learner for each distinct column. `groups` are kept whole when calibrating."""
         self._reset()
         X = self._checked(X, reset=True)
-        classes, codes = encode_labels(y, X.shape[0])
+        training = training_data(np.empty((X.shape[0], 0)), y, groups)
+        classes, codes = training.classes, training.codes
         weights = None if sample_weight is None else row_weights(sample_weight, None, classes, codes)
         code = self._design(self.code, len(classes), lambda: class_means(as_matrix(X), codes, len(classes)))
         self._adopt(code, self.decoding, codes)
@@ -70,16 +76,19 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
         self.estimators_, self.columns_ = self._machines(X, codes, weights, everyone)
         self.templates_ = self._templates((self.estimators_, self.columns_), X, codes, everyone)
         if self.probability:
-            self._calibrate(self._held_out(X, codes, weights))
+            self._calibrate(self._held_out(X, training, weights))
         self.classes_ = classes
         return self
 
-    def _checked(self, X: Data, reset: bool) -> Data:
-        if hasattr(X, "iloc"):
+    def needs(self) -> Needs:
+        return Needs(ANY_FORM)
+
+    def _checked(self, X: Data, reset: bool) -> Checked:
+        if isinstance(X, pd.DataFrame):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False)
 
-    def _machines(self, X: Data, codes: Array, weights: Array | None, rows: Array) -> tuple[list, list]:
+    def _machines(self, X: Checked, codes: Array, weights: Array | None, rows: Array) -> tuple[list, list]:
         """The fitted learners and, where they take pairwise input, the columns that each reads."""
         pairwise = self.__sklearn_tags__().input_tags.pairwise
         if pairwise and X.shape[0] != X.shape[1]:
@@ -96,7 +105,7 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
         learners, columns = zip(*run(train, self._code.distinct[0]), strict=True)
         return list(learners), list(columns)
 
-    def _ask(self, machines: tuple[list, list], X: Data, rows: slice | Array) -> Array:
+    def _ask(self, machines: tuple[list, list], X: Checked, rows: slice | Array) -> Array:
         def ask(place: int) -> Array:
             learner = machines[0][place]
             queries = _take(X, rows, machines[1][place])
@@ -109,16 +118,15 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
         _, machine, mirror = self._code.distinct
         return np.array(run(ask, range(len(machines[0]))), np.float64)[machine] * mirror[:, None]
 
-    def _templates(self, machines: tuple[list, list], X: Data, codes: Array, rows: Array) -> Array | None:
+    def _templates(self, machines: tuple[list, list], X: Checked, codes: Array, rows: Array) -> Array | None:
         if self.decoding_ != "relative_distance":
             return None
         parts = ((self._ask(machines, X, rows[cut]), codes[rows[cut]]) for cut in self._strips(len(rows)))
         return class_templates(parts, self.code_.shape)
 
-    def _held_out(self, X: Data, codes: Array, weights: Array | None) -> Iterator[HeldOut]:
-        lone = np.flatnonzero(self.class_count_[codes] == 1)  # most learners cannot train without a class
-        for train, test in stratified_folds(codes, 5, self.random_state):
-            train, test = np.union1d(train, lone), np.setdiff1d(test, lone)
+    def _held_out(self, X: Checked, training: TrainingData, weights: Array | None) -> Iterator[HeldOut]:
+        codes = training.codes
+        for train, test in training.whole_folds(5, self.random_state):  # most learners cannot train without a class
             machines = self._machines(X, codes, weights, train)
             templates = self._templates(machines, X, codes, train)
             for cut in self._strips(len(test)):
@@ -134,10 +142,10 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
     def _strips(self, count: int) -> list[slice]:
         return spans(count, 1) if count < 2 else strips(count, max(self.code_.shape), count)
 
-    def _outputs(self, queries: Data) -> Array:
+    def _outputs(self, queries: Checked) -> Array:
         return self._ask((self.estimators_, self.columns_), queries, slice(None))
 
 
-def _take(X: Data, rows: slice | Array, columns: Array | None) -> Data:
-    part = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
-    return part if columns is None else (part if sparse.issparse(part) else np.asarray(part))[:, columns]
+def _take(X: Checked, rows: slice | Array, columns: Array | None) -> Data:
+    part = X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+    return part if columns is None else (part if is_sparse(part) else np.asarray(part))[:, columns]

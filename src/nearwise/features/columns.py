@@ -1,138 +1,71 @@
 """Tables with nominal columns and gaps, as plain numbers."""
 
-import unicodedata
-from typing import Any
+from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from nearwise.arrays import spans
+from nearwise.data.rows import Rows, later_rows, training_rows
+from nearwise.data.schema import Column, Schema
 from nearwise.errors import InputError
-from nearwise.pairwise.executor import spans
-from nearwise.types import Array, Data, Matrix
+from nearwise.estimator import Estimator
+from nearwise.types import Array, Data, Matrix, is_sparse
 
 MOST_CATEGORIES = 256  # a column's rarer values count as unseen
-Categories = list[list[str] | None]  # for each column, its values; None if it holds numbers
+Categories: TypeAlias = list[list[str] | None]  # for each feature, its values; None if it holds numbers
 
 
-def check_table(estimator: Any, X: Data, reset: bool) -> Data:
-    """A DataFrame, a numeric array or a CSR matrix, with its width and names recorded or checked."""
-    if hasattr(X, "iloc") and X.ndim == 2:
-        if not X.size:
-            raise InputError(f"The table is empty: its shape is {X.shape}.")
-        if not reset and hasattr(estimator, "feature_names_in_"):
-            X = _by_name(X, list(estimator.feature_names_in_))
-        return validate_data(estimator, X, reset=reset, skip_check_array=True)
-    if not sparse.issparse(X) and not isinstance(X, np.ndarray):
-        X = np.asarray(X) if np.asarray(X).dtype.kind not in "US" else np.asarray(X, object)
-    kept = isinstance(X, np.memmap) and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
-    if not kept:
-        X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-    if reset or X.shape[1] != estimator.n_features_in_:
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-    if X.dtype.kind in "OUS":
-        if not any(isinstance(value, str) for value in X.flat):
-            return X.astype(np.float64)
-        import pandas as pd
+class TableReader(Estimator):
+    """An estimator of raw rows, which makes a 0/1 column, a flag, for each value of a nominal one."""
 
-        return pd.DataFrame(X).infer_objects()
-    return X
+    schema_: Schema
+    categories_: Categories  # empty if there is no nominal column
 
+    def _learn_columns(self, X: Data | Rows) -> Rows:
+        rows = training_rows(X)
+        self.schema_, self.n_features_in_ = rows.schema, rows.schema.n_features
+        if rows.schema.named:
+            self.feature_names_in_ = np.array(rows.schema.feature_names, object)
+        common = map(_commonest, rows.schema.of_kind("category"), rows.categories.T)
+        kinds = [kind for kind in rows.schema.feature_kinds if kind != "text"] if rows.categories.size else []
+        self.categories_ = [next(common) if kind == "category" else None for kind in kinds]
+        return rows
 
-def _by_name(frame: Any, names: list[str]) -> Any:
-    if list(frame.columns) == names or not all(isinstance(name, str) for name in frame.columns):
-        return frame
-    if missing := [name for name in names if name not in frame.columns]:
-        raise InputError(f"These columns are missing: {', '.join(missing[:10])}{', ...' * (len(missing) > 10)}.")
-    return frame[names]
+    def _later_rows(self, X: Data | Rows) -> Rows:
+        check_is_fitted(self)
+        return later_rows(X, self.schema_, type(self).__name__)
 
+    def _flag_places(self, schema: Schema) -> Iterator[Array]:
+        """For each nominal column: where each flag's value stands among the schema's."""
+        flagged = (values for values in self.categories_ if values is not None)
+        for column, values in zip(schema.of_kind("category"), flagged, strict=True):
+            yield pd.Index(column.values, object).get_indexer(values)
 
-def learn_categories(X: Data) -> Categories:
-    """The values of each nominal column. A gap, spelled "", is a value of its own."""
-    if not hasattr(X, "iloc"):
-        return []
-    found: Categories = [None] * X.shape[1]
-    for place, dtype in enumerate(X.dtypes):
-        if dtype.kind not in "fiubmM" and (dtype.name == "category" or _has_text(X.iloc[:, place])):
-            spellings, codes = _spell(X.iloc[:, place])
-            counts = np.bincount(codes, minlength=len(spellings))
-            common = np.lexsort((spellings, -counts))[: min(MOST_CATEGORIES, np.count_nonzero(counts))]
-            found[place] = sorted(set(spellings[common].tolist()))
-    return found if any(found) else []
+    def _with_flags(self, rows: Rows) -> Matrix:
+        """The number columns, with NaN for gaps, and then the flags."""
+        if not self.categories_:
+            return rows.numbers
+        pairs = zip(rows.categories.T, self._flag_places(rows.schema), strict=True)
+        return np.hstack([rows.numbers, *(codes[:, None] == places for codes, places in pairs)], dtype=np.float64)
+
+    def _without_flags(self, X: Matrix) -> Data:
+        """The raw rows that `_with_flags` would turn into the nearest thing to `X`."""
+        width = start = self.categories_.count(None) if self.categories_ else X.shape[1]
+        codes = np.empty((X.shape[0], len(self.schema_.of_kind("category"))), int)
+        for column, places in zip(codes.T, self._flag_places(self.schema_), strict=True):
+            column[:] = places[X[:, start : start + len(places)].argmax(axis=1)]
+            start += len(places)
+        return Rows(self.schema_, X[:, :width], codes, np.empty((X.shape[0], 0), object)).table(categorical=False)
 
 
-def _has_text(column: Any) -> bool:
-    return any(isinstance(value, str) for value in column.unique())
-
-
-def _spell(column: Any) -> tuple[Array, Array]:
-    """The distinct values as text, and each row's place among them. 1, 1.0 and True are one value."""
-    codes, values = column.factorize()
-    whole = (int(value) if isinstance(value, float | bool | np.bool_) and value % 1 == 0 else value for value in values)
-    return np.array([*map(str, whole), ""]), codes % (len(values) + 1)
-
-
-def plain_spelling(text: str) -> str:
-    """Without what typing varies: letter case, letter width and a final full stop."""
-    return unicodedata.normalize("NFKC", text).lower().rstrip(".")
-
-
-def _flags(spellings: Array, values: list[str]) -> Array:
-    """Spellings x values. One that is unseen counts as the only value that differs from it just in typing."""
-    flags = spellings[:, None] == np.array(values)
-    plain = np.array([plain_spelling(value) for value in values])
-    for unseen in np.flatnonzero(~flags.any(axis=1)):
-        alike = plain == plain_spelling(spellings[unseen])
-        flags[unseen] = alike & (alike.sum() == 1)
-    return flags
-
-
-def to_numbers(X: Data, categories: Categories) -> Matrix:
-    """The number columns, with NaN for gaps, and then a 0/1 column for each category."""
-    if not categories:
-        return _floats(X) if hasattr(X, "iloc") else X
-    if not hasattr(X, "iloc"):
-        import pandas as pd
-
-        X = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
-    parts = [_floats(X.iloc[:, [values is None for values in categories]])]
-    for place, values in enumerate(categories):
-        if values is not None:
-            spellings, codes = _spell(X.iloc[:, place])
-            parts.append(_flags(spellings, values)[codes])
-    return np.hstack(parts, dtype=np.float64)
-
-
-def _floats(frame: Any) -> Array:
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in frame.dtypes):
-        values = frame.to_numpy()
-        return values.astype(np.float64) if values.dtype == object else values
-    values = np.empty(frame.shape)
-    for place, (name, column) in enumerate(frame.items()):
-        if column.dtype.kind in "mM":  # as seconds, whatever unit the column counts in
-            values[:, place] = column.dt.as_unit("us").array.asi8 / 1e6
-            values[column.isna().to_numpy(), place] = np.nan
-            continue
-        try:
-            values[:, place] = column.to_numpy(np.float64, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Column {name!r} should hold numbers: {error}.") from error
-    return values
-
-
-def from_numbers(numbers: Array, categories: Categories, names: Any) -> Any:
-    """The DataFrame that `to_numbers` would turn into the nearest thing to `numbers`."""
-    import pandas as pd
-
-    columns, number, start = {}, 0, categories.count(None)
-    for place, values in enumerate(categories):
-        if values is None:
-            columns[place], number = numbers[:, number], number + 1
-        else:
-            choices = np.array([value or None for value in values], object)
-            columns[place] = choices[numbers[:, start : start + len(values)].argmax(axis=1)]
-            start += len(values)
-    return pd.DataFrame(columns) if names is None else pd.DataFrame(columns).set_axis(names, axis=1)
+def _commonest(column: Column, codes: Array) -> list[str]:
+    counts = np.bincount(codes[codes >= 0], minlength=len(column.values))
+    common = np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, MOST_CATEGORIES)]
+    return sorted(column.values[place] for place in common)
 
 
 def column_summary(X: Array) -> tuple[Array, Array, Array, Array]:
@@ -144,7 +77,7 @@ def column_summary(X: Array) -> tuple[Array, Array, Array, Array]:
     low, high = np.nan_to_num(low), np.nan_to_num(high)
     span = np.where(high > low, high - low, 1)
     counts, sums, squares = np.zeros((3, X.shape[1]))
-    for cut in spans(len(X), 2**16 // X.shape[1] + 1):
+    for cut in spans(len(X), 2**16 // max(X.shape[1], 1) + 1):
         part = (X[cut] - low) / span
         gaps = np.isnan(part)
         part[gaps] = 0
@@ -157,7 +90,7 @@ def column_summary(X: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def has_gaps(X: Matrix) -> bool:
-    values = X.data if sparse.issparse(X) else X
+    values = X.data if is_sparse(X) else X
     return bool(values.dtype.kind == "f" and values.size and np.isnan(values.min()))
 
 
@@ -165,6 +98,6 @@ def fill_gaps(X: Matrix, fill: Array) -> Matrix:
     """`X` itself if it has no gaps. A gap in a sparse matrix becomes 0."""
     if not has_gaps(X):
         return X
-    if sparse.issparse(X):
+    if is_sparse(X):
         return sparse.csr_array((np.where(np.isnan(X.data), 0, X.data), X.indices, X.indptr), X.shape)
     return np.where(np.isnan(X), fill, X)

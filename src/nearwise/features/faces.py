@@ -83,7 +83,7 @@ class Eigenfaces(_ImageTransformer):
         self.n_components = n_components
         self.image_shape = image_shape
 
-    def fit(self, X: Data, y: Data = None) -> Self:
+    def fit(self, X: Data, y: Data | None = None) -> Self:
         """Find the mean face, `mean_`, and the eigenfaces, `components_`."""
         check_scalar(self.n_components, "n_components", Integral, min_val=1)
         images = self._fit_images(X)
@@ -138,7 +138,7 @@ class GradientHistograms(_ImageTransformer):
         self.orientations = orientations
         self.image_shape = image_shape
 
-    def fit(self, X: Data, y: Data = None) -> Self:
+    def fit(self, X: Data, y: Data | None = None) -> Self:
         """Check the parameters and note the size of the images."""
         check_scalar(self.cells, "cells", Integral, min_val=1, max_val=_SIDE)
         check_scalar(self.orientations, "orientations", Integral, min_val=2)

@@ -1,33 +1,31 @@
 """One transformer from any raw rows to numbers, with a scaling that suits them."""
 
 import tempfile
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise.arrays import spans
+from nearwise.data.rows import Rows
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice
-from nearwise.features.columns import (
-    check_table,
-    column_summary,
-    fill_gaps,
-    from_numbers,
-    has_gaps,
-    learn_categories,
-    to_numbers,
-)
+from nearwise.features.columns import TableReader, column_summary, fill_gaps, has_gaps
 from nearwise.features.faces import Eigenfaces, GradientHistograms
-from nearwise.pairwise.executor import spans
+from nearwise.features.scaling import Ranges, are_counts, is_flat, share_a_unit, tame_ranges, tamed, untamed
 from nearwise.pairwise.tiles import sparse_moments
 from nearwise.pairwise.validation import as_matrix
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, Data, Matrix, Sparse, is_sparse
+from nearwise.words import listing
 
 DESCRIPTORS = {"gradients": GradientHistograms, "eigenfaces": Eigenfaces}
 SCALINGS = {
     "none": "features kept as they are",
+    "shared": "features kept in their shared unit",
     "standard": "features standardised",
     "tfidf": "counts weighted by TF-IDF",
     "gradients": "images described by gradient histograms",
@@ -35,14 +33,29 @@ SCALINGS = {
 }
 
 
-class Preprocessor(TransformerMixin, BaseEstimator):
+class Preprocessor(TransformerMixin, TableReader):
     """Encode nominal columns, fill gaps and scale. It never sees labels.
 
     A nominal column becomes one 0/1 column for each value; an unseen value is all 0. A missing number becomes
-    its column's mean. With `scaling="auto"`, images (a 3-D array) get "gradients", term counts get "tfidf"
-    (sublinear, unit rows), other sparse data and many columns of like range (embeddings, pixels) get "none",
-    and the rest get "standard". `scaling_` is the choice.
+    its column's mean.
 
+    Parameters
+    ----------
+    scaling : str, default="auto"
+        With "auto", images (a 3-D array) get "gradients", term counts get "tfidf" (sublinear, unit rows), other
+        sparse data and many columns of like range (embeddings, pixels) get "none", and the rest get "standard".
+        Images may also get "eigenfaces". Unless you ask for "none", wild values such as 999999 are drawn in;
+        "shared" does only that.
+
+    Attributes
+    ----------
+    scaling_ : str
+        The choice. It is "shared" in place of "none" where wild values were drawn in.
+    schema_ : Schema
+        Each column's kind and values.
+
+    Examples
+    --------
     >>> Preprocessor().fit_transform([[1.0, "red"], [3.0, "blue"]]).tolist()
     [[-1.0, 0.0, 1.0], [1.0, 1.0, 0.0]]
     """
@@ -50,64 +63,100 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     def __init__(self, scaling: str = "auto") -> None:
         self.scaling = scaling
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Data, y: Data = None) -> Self:
+    def fit(self, X: Data | Rows, y: Data | None = None) -> Self:
         """Learn the categories and the scaling from training rows."""
+        self._reset()
         check_choice("scaling", self.scaling, ("auto", *SCALINGS))
-        if is_images(X) or self.scaling in DESCRIPTORS:
-            return self._fit_images(X)
-        X = check_table(self, X, reset=True)
-        self.descriptor_, self.categories_ = None, learn_categories(X)
-        X = to_numbers(X, self.categories_)
-        counts = self.scaling == "auto" and not self.categories_ and _are_counts(X)
+        rows = self._learn_columns(X)
+        if not rows.numbers.shape[1] and not rows.categories.size:
+            raise InputError("The only features are free text. Turn it into term counts or embeddings first.")
+        self.descriptor_ = None
         self.mean_, self.scale_ = np.zeros(0), np.ones(0)
-        if counts or self.scaling == "tfidf":
-            documents = np.bincount(_sublinear(X).indices, minlength=X.shape[1])
-            self.scaling_ = "tfidf"
-            self.scale_ = 1 + np.log((1 + X.shape[0]) / (1 + documents))
-        elif sparse.issparse(X):
-            self.scaling_ = "standard" if self.scaling == "standard" else "none"
-            if self.scaling_ == "standard":  # without centring, which would fill the matrix
-                self.scale_ = _inverse(np.sqrt(sparse_moments(as_matrix(fill_gaps(X, self.mean_)))[1]))
+        self.wild_columns_, self.tame_ranges_ = np.zeros(0, int), np.zeros((3, 0))
+        if rows.schema.images or self.scaling in DESCRIPTORS:
+            self._fit_images(rows)
+        elif self.scaling == "tfidf" or (self.scaling == "auto" and not self.categories_ and are_counts(rows.numbers)):
+            documents = np.bincount(_sublinear(X := self._with_flags(rows)).indices, minlength=X.shape[1])
+            self.scaling_, self.scale_ = "tfidf", 1 + np.log((1 + len(rows)) / (1 + documents))
+        elif is_sparse(rows.numbers):
+            self._fit_sparse(as_matrix(fill_gaps(rows.numbers, self.mean_)))
         else:
-            low, high, self.mean_, deviation = column_summary(X)
-            alike = not self.categories_ and _one_unit(high - low)
-            self.scaling_ = self.scaling if self.scaling != "auto" else "none" if alike else "standard"
-            self.scale_ = _inverse(deviation)
-            if self.categories_:  # standardising would blow up the rare categories
-                flags = slice(self.categories_.count(None), None)
-                self.mean_[flags], self.scale_[flags] = 0, 1
+            self._fit_dense(rows.numbers)
         return self
 
-    def _fit_images(self, X: Data) -> Self:
+    def _fit_images(self, rows: Rows) -> None:
         self.scaling_ = "gradients" if self.scaling == "auto" else self.scaling
-        if self.scaling_ not in DESCRIPTORS or not is_images(X):
+        if self.scaling_ not in DESCRIPTORS or not rows.schema.images:
             raise InputError(f"Images, and only images, take the scalings {' and '.join(DESCRIPTORS)}.")
-        self.descriptor_ = DESCRIPTORS[self.scaling_]().fit(X)
-        self.categories_ = []
-        self.n_features_in_ = X.shape[1] * X.shape[2]
-        return self
+        self.descriptor_ = DESCRIPTORS[self.scaling_]().set_output(transform="default").fit(rows.numbers)
 
-    def transform(self, X: Data) -> Matrix:
+    def _fit_sparse(self, X: Sparse) -> None:
+        values = X.data[:, None]  # they are judged as one column
+        if self.scaling != "none" and len(values):
+            low, high = column_summary(values)[:2]
+            self._find_wild(tame_ranges(values, low, high), low, high)
+        self._choose(alike=True)
+        if self.scaling_ == "standard":  # without centring, which would fill the matrix
+            self.scale_ = _inverse(np.sqrt(sparse_moments(self._tamed(X))[1]))
+
+    def _fit_dense(self, X: Array) -> None:
+        low, high, mean, deviation = column_summary(X)
+        ranges = tame_ranges(X, low, high) if self.scaling != "none" else Ranges(low, high, high - low, high)
+        flat = is_flat(ranges, len(X))
+        alike = self.scaling == "shared"
+        if self.scaling == "auto" and not self.categories_:
+            alike = share_a_unit(ranges, mean, flat)
+        if alike:  # then a value that is usual in one column is wild in none
+            ones = np.ones(len(low))
+            ranges = Ranges(
+                ranges.low.min() * ones, ranges.high.max() * ones, ranges.span.max() * ones, ranges.distinct
+            )
+        self._find_wild(ranges, low, high)
+        if len(wild := self.wild_columns_):
+            mean[wild], deviation[wild] = column_summary(tamed(X[:, wild], *self.tame_ranges_))[2:]
+        self._choose(alike)
+        start = 0
+        for column in self.schema_.of_kind("number", "date", "vector"):
+            if column.width > 1:  # a vector keeps its shape
+                own = slice(start, start + column.width)
+                deviation[own], flat[own] = np.sqrt(np.mean(deviation[own] ** 2)), flat[own].all()
+            start += column.width
+        # Standardising would blow up rounding noise, and the rare categories.
+        scale = np.where(flat, 1 / np.maximum(np.abs(mean), 1), _inverse(deviation))
+        n_flags = sum(len(values or ()) for values in self.categories_)
+        self.floor_ = np.pad(np.minimum(low, 0), (0, n_flags))
+        self.mean_, self.scale_ = np.pad(mean, (0, n_flags)), np.pad(scale, (0, n_flags), constant_values=1)
+
+    def _find_wild(self, ranges: Ranges, low: Array, high: Array) -> None:
+        self.wild_columns_ = np.flatnonzero((low < ranges.low) | (high > ranges.high))
+        self.tame_ranges_ = np.array(ranges[:3])[:, self.wild_columns_]
+
+    def _choose(self, alike: bool) -> None:
+        self.scaling_ = self.scaling if self.scaling != "auto" else "shared" if alike else "standard"
+        if self.scaling_ == "shared" and not len(self.wild_columns_):
+            self.scaling_ = "none"
+
+    def transform(self, X: Data | Rows) -> Matrix:
         """The rows as numbers. Rows that need no change are not copied."""
-        check_is_fitted(self)
+        return self.numbers(self._later_rows(X))
+
+    def numbers(self, rows: Rows) -> Matrix:
+        """`transform`, for rows that are typed already, and whatever `set_output` says."""
         if self.descriptor_ is not None:
-            if not is_images(X):
-                raise InputError("This was fitted on images, so it needs an images x height x width array.")
-            return self.descriptor_.transform(X)
-        X = to_numbers(check_table(self, X, reset=False), self.categories_)
+            return np.asarray(self.descriptor_.transform(rows.numbers))
+        X = self._with_flags(rows)
         if self.scaling_ == "tfidf":
-            X = _sublinear(X)
-            X.data *= self.scale_[X.indices]
-            X.data *= np.repeat(_inverse(np.sqrt((X * X).sum(axis=1))), np.diff(X.indptr))
-            return X
+            return _unit_rows(_sublinear(X), self.scale_)
         centred = len(self.mean_) > 0
-        if centred == sparse.issparse(X):
-            X = X.toarray() if centred else sparse.csr_array(X.astype(np.float64))
+        if centred and is_sparse(X):
+            X = X.toarray()
+        elif not centred and not is_sparse(X):
+            X = sparse.csr_array(X.astype(np.float64))
         if not isinstance(X, np.memmap) or (self.scaling_ == "none" and not has_gaps(X)):
             return self._scaled(X)
         # Mapped rows may not fit in memory, so neither may their scaled form.
@@ -117,60 +166,94 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             out[cut] = self._scaled(X[cut])
         return out
 
-    def _scaled(self, X: Matrix) -> Matrix:
-        X = fill_gaps(X, self.mean_)
-        if self.scaling_ == "none":
+    def positive(self, rows: Rows) -> Matrix:
+        """For estimators of counts: the rows unscaled, with each column that had negative values moved up."""
+        if not len(self.mean_):
+            return abs(self.numbers(rows))
+        return np.maximum(fill_gaps(self._with_flags(rows), self.mean_) - self.floor_, 0)
+
+    def _tamed(self, X: Matrix, change: Callable[..., Array] = tamed) -> Matrix:
+        if not len(self.wild_columns_):
             return X
-        if sparse.issparse(X):
+        X = X.astype(np.result_type(X.dtype, np.float32))
+        if is_sparse(X):
+            X.data = change(X.data, *self.tame_ranges_)
+        else:
+            X[:, self.wild_columns_] = change(X[:, self.wild_columns_], *self.tame_ranges_)
+        return X
+
+    def _scaled(self, X: Matrix) -> Matrix:
+        X = fill_gaps(self._tamed(X), self.mean_)
+        if self.scaling_ != "standard":
+            return X
+        if is_sparse(X):
             return sparse.csr_array(X.multiply(self.scale_))
         X = X - self.mean_
         X *= self.scale_
         return X
 
+    @property
+    def summary(self) -> str:
+        """The scaling, in a few words."""
+        if not len(self.wild_columns_):
+            return SCALINGS[self.scaling_]
+        where = f" in {listing(self.get_feature_names_out()[self.wild_columns_], 3)}" if len(self.mean_) else ""
+        return f"{SCALINGS[self.scaling_]}, wild values{where} drawn in"
+
+    @property
+    def settled_scaling(self) -> str:
+        """What makes the same choice on other rows. Whether any of those are wild is still open."""
+        return "shared" if self.scaling_ == "none" and self.scaling != "none" else self.scaling_
+
+    @property
+    def reversible(self) -> bool:
+        """Whether `inverse_transform` works."""
+        return self.scaling_ in ("none", "shared", "standard") and not self.schema_.of_kind("text")
+
     def inverse_transform(self, X: Matrix) -> Data:
         """Rows in the raw units, with the likeliest value of each nominal column."""
-        if self.scaling_ not in ("none", "standard"):
-            raise InputError(f"Rows cannot be brought back from {SCALINGS[self.scaling_]}.")
+        check_is_fitted(self)
+        if not self.reversible:
+            raise InputError(f"Rows cannot be brought back from {SCALINGS[self.scaling_]}, or from text.")
+        X = X if is_sparse(X) else np.asarray(X)
         if self.scaling_ == "standard":
-            X = X / self.scale_ + self.mean_ if len(self.mean_) else sparse.csr_array(X.multiply(1 / self.scale_))
-        names = getattr(self, "feature_names_in_", None)
-        if self.categories_ or (names is not None and not sparse.issparse(X)):
-            return from_numbers(X, self.categories_ or [None] * X.shape[1], names)
-        return X
+            X = (
+                X / self.scale_ + self.mean_
+                if len(self.mean_)
+                else sparse.csr_array(X).multiply(1 / self.scale_).tocsr()
+            )
+        return self._without_flags(self._tamed(X, untamed))
 
-
-def is_images(X: Data) -> bool:
-    return isinstance(X, np.ndarray) and X.ndim == 3
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
+        """The names of the number columns, and then one such as "colour_red" for each value of a nominal one."""
+        check_is_fitted(self)
+        if self.descriptor_ is not None:
+            return self.descriptor_.get_feature_names_out()
+        names = self.schema_.feature_names if self.schema_.named else [f"x{j}" for j in range(self.n_features_in_)]
+        if input_features is not None:
+            if len(input_features) != len(names):
+                raise InputError(f"input_features should have length equal to number of features ({len(names)}).")
+            if self.schema_.named and list(map(str, input_features)) != names:
+                raise InputError("input_features is not equal to feature_names_in_.")
+            names = list(input_features)
+        names = [name for name, kind in zip(names, self.schema_.feature_kinds or names, strict=True) if kind != "text"]
+        pairs = list(zip(names, self.categories_ or [None] * len(names), strict=True))
+        flags = [f"{name}_{value}" for name, values in pairs for value in values or ()]
+        return np.array([name for name, values in pairs if values is None] + flags, object)
 
 
 def _inverse(values: Array) -> Array:
     return 1 / np.where(values > 0, values, 1)
 
 
-def _one_unit(ranges: Array) -> bool:
-    """Whether columns share a unit: many span the same full range (pixels), or all span much the same."""
-    ranges = ranges[ranges > 0]
-    if len(ranges) < 16:
-        return False
-    return bool(np.mean(ranges > 0.9 * ranges.max()) > 0.3 or ranges.max() < 4 * np.quantile(ranges, 0.1))
+def _unit_rows(X: Sparse, weights: Array) -> Sparse:
+    X.data *= weights[X.indices]
+    X.data *= np.repeat(_inverse(np.sqrt((X * X).sum(axis=1))), np.diff(X.indptr))
+    return X
 
 
-def _are_counts(X: Matrix) -> bool:
-    """Whole numbers, not only 0 and 1, and mostly 0. Dense ones must also be mostly small, unlike pixels."""
-    if sparse.issparse(X):
-        values, filled = X.data, X.nnz / (X.shape[0] * X.shape[1])
-    else:
-        sample = np.asarray(X[:: len(X) // 256 + 1])
-        values = sample[sample != 0]
-        filled = values.size / sample.size
-    if X.shape[1] < 200 or not values.size or values.min() < 0 or values.max() <= 1 or (values % 1).any():
-        return False
-    small = np.median(values) <= 3 and (sparse.issparse(X) or X.min() >= 0)
-    return bool(filled < (0.25 if small else 0.05 * sparse.issparse(X)))
-
-
-def _sublinear(X: Matrix) -> sparse.csr_array:
-    X = as_matrix(fill_gaps(sparse.csr_array(X, dtype=np.float64, copy=True), np.zeros(0)))
+def _sublinear(counts: Matrix) -> Sparse:
+    X: Sparse = as_matrix(fill_gaps(sparse.csr_array(counts, dtype=np.float64, copy=True), np.zeros(0)))
     X.eliminate_zeros()
     if X.nnz and X.data.min() < 0:
         raise InputError('TF-IDF needs counts, but a value is negative. Choose the scaling "none".')

@@ -2,25 +2,26 @@
 
 from dataclasses import dataclass, field, fields
 from html import escape
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nearwise.arrays import first_places
+from nearwise.data.rows import Rows, as_dataset
+from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.estimator import check_count
 from nearwise.features.columns import has_gaps
-from nearwise.features.copies import find_duplicates
 from nearwise.features.preprocessor import SCALINGS, Preprocessor
 from nearwise.hubness.occurrence import Occurrence, imbalance, inequality, outliers
 from nearwise.hubness.remedies import attempts, fair_accuracy, usable_reductions
 from nearwise.hubness.votes import VOTES, Rule
-from nearwise.labels import encode_labels, first_places
+from nearwise.pairwise.approximate import measure_recall
 from nearwise.pairwise.metrics import Metric
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.validation import check_rows
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Json
 
 MOST_ROWS_FOR_REDUCTIONS = 20_000
 _MEASURES = {
@@ -36,7 +37,7 @@ _MEASURES = {
     "bad_share": "Share of neighbours of another class",
     "majority_share": "Share of the largest class",
     "relative_imbalance": "Relative imbalance",
-    "plain_accuracy": "Leave-one-out accuracy of the majority vote",
+    "plain_accuracy": "Accuracy of the majority vote, on rows left out",
     "best_accuracy": "The same with the best remedy",
 }
 
@@ -70,6 +71,7 @@ class Diagnosis:
     hub_occurrence: float
     n_classes: int | None = None
     copies: int | None = None
+    grouped: bool = False
     bad_occurrence: Array = field(default_factory=_no_rows)
     bad_hubs: Array = field(default_factory=_no_rows)
     suspect_labels: Array = field(default_factory=_no_rows)
@@ -78,7 +80,7 @@ class Diagnosis:
     relative_imbalance: float | None = None
     plain_accuracy: float | None = None
     best_accuracy: float | None = None
-    remedy: dict[str, Any] | None = None
+    remedy: Json | None = None
     classes: pd.DataFrame | None = None
 
     @property
@@ -100,7 +102,8 @@ class Diagnosis:
             return ["Without labels, there is no telling whether it hurts."]
         gain = 100 * (round(self.best_accuracy, 3) - round(self.plain_accuracy, 3))
         name = f"the {self.remedy['vote']} vote" + (f" with {r}" if (r := self.remedy["reduction"]) else "")
-        plain = f"plain {self.k}-NN ({self.plain_accuracy:.1%}, leave-one-out)"
+        judged = "whole groups left out" if self.grouped else "leave-one-out"
+        plain = f"plain {self.k}-NN ({self.plain_accuracy:.1%}, {judged})"
         if gain < 0.05:
             sentences = [f"It does not hurt: no vote or reduction regains anything on {plain}."]
         else:
@@ -110,7 +113,7 @@ class Diagnosis:
         if self.n_rows > MOST_ROWS_FOR_REDUCTIONS:
             sentences.append(f"Above {MOST_ROWS_FOR_REDUCTIONS:,} rows only the votes are tried.")
         if self.copies:
-            sentences.append(f"Exact copies left out of that estimate: {self.copies:,}.")
+            sentences.append(f"Copies left out of that estimate: {self.copies:,}.")
         if count := len(self.suspect_labels):
             sentences.append(f"Labels worth a second look: {count:,}.")
         return sentences
@@ -131,7 +134,7 @@ class Diagnosis:
     def basis(self) -> str:
         return f"{self.n_rows:,} rows, {self.k} neighbours, {SCALINGS[self.scaling]}"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         """Everything, as values that JSON can hold."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         plain = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
@@ -139,11 +142,9 @@ class Diagnosis:
         return {"verdict": self.verdict, **plain, "classes": classes}
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Diagnosis":
+    def from_dict(cls, stored: Json) -> "Diagnosis":
         values = {name: value for name, value in stored.items() if name not in ("verdict", "classes")}
-        arrays: dict[str, Any] = {
-            name: np.array(value, int) for name, value in values.items() if isinstance(value, list)
-        }
+        arrays: Json = {name: np.array(value, int) for name, value in values.items() if isinstance(value, list)}
         return cls(**values | arrays, classes=None if stored["classes"] is None else pd.DataFrame(stored["classes"]))
 
     def __repr__(self) -> str:
@@ -157,18 +158,20 @@ class Diagnosis:
 
 def diagnose(
     X: Data,
-    y: Data = None,
+    y: Data | None = None,
     *,
     k: int = 5,
     metric: str = "euclidean",
     p: float = 2.0,
     scaling: str | None = None,
     approximate: bool = False,
+    groups: Data | None = None,
 ) -> Diagnosis:
     """Measure hubness and, with labels, what it costs and what regains it.
 
     Numbers are taken as they are unless `scaling` names one of `Preprocessor`'s; images are always described
-    first. The gain is cross-validated over the choice of remedy, so it holds on fresh rows. The cost is one
+    first. The gain is cross-validated over the choice of remedy, so it holds on fresh rows; no row is judged by its
+    copies, or by rows of its one of `groups`. `X` may also be what `read_dataset` gives, without `y`. The cost is one
     neighbour graph, and with labels one more for each reduction.
 
     >>> rng = np.random.default_rng(0)
@@ -176,45 +179,53 @@ def diagnose(
     'There is strong hubness:'
     """
     check_count("k", k)
-    images = getattr(X, "ndim", 2) == 3
-    preprocessor = Preprocessor(scaling or ("auto" if images else "none"))
-    ready = preprocessor.scaling == "none" and isinstance(X, np.ndarray) and X.dtype.kind in "fiub" and not has_gaps(X)
+    dataset = as_dataset(X)
+    labelled = y is not None or dataset.y is not None
+    data = TrainingData.of(dataset, y, groups) if labelled else None
+    rows = Rows.of(dataset.schema, dataset.X) if data is None else data.rows
+    preprocessor = Preprocessor(scaling or ("auto" if rows.schema.images else "none"))
+    numbers, scaled_as = rows.numbers, "none"
+    ready = preprocessor.scaling == "none" and rows.schema.is_numeric and not has_gaps(numbers)
     if metric != "precomputed" and not ready:
-        X = preprocessor.fit_transform(X)
-    space = check_rows(X, Metric.named(metric, p), approximate)
+        numbers, scaled_as = preprocessor.fit(rows).numbers(rows), preprocessor.scaling_
+    space = check_rows(numbers, Metric.named(metric, p), approximate)
+    return diagnose_space(space, data, rows.schema.n_features, scaled_as, k)
+
+
+def diagnose_space(space: Space, data: TrainingData | None, n_features: int, scaling: str, k: int = 5) -> Diagnosis:
+    """`diagnose`, for rows that are scaled already."""
     if len(space) < 2:
         raise InputError("A diagnosis needs at least two rows.")
     k = min(k, len(space) - 1)
-    labelled = None if y is None else encode_labels(y, len(space))
-    findings: Any = {} if labelled is None else _label_findings(space, k, *labelled)
+    findings: Json = {} if data is None else _label_findings(space, k, data)
     distances, lists = neighbors(space, min(k + 1, len(space) - 1))
     counts = np.bincount(lists[:, :k].ravel(), minlength=len(space))
+    findings |= inequality(counts, k)
     return Diagnosis(
         n_rows=len(space),
-        n_features=getattr(preprocessor, "n_features_in_", space.shape[1]),
+        n_features=n_features,
         k=k,
-        scaling=getattr(preprocessor, "scaling_", "none"),
+        scaling=scaling,
         occurrence=counts,
         hubs=outliers(counts),
         antihubs=np.flatnonzero(counts == 0),
         max_occurrence=int(counts.max()),
         tied_share=float(np.mean(distances[:, k] == distances[:, k - 1])) if lists.shape[1] > k else 0.0,
-        recall=space.recall(k),
-        **findings | inequality(counts, k),
+        recall=measure_recall(space, k),
+        **findings,
     )
 
 
-def _label_findings(space: Space, k: int, classes: Array, labels: Array) -> dict[str, Any]:
+def _label_findings(space: Space, k: int, data: TrainingData) -> Json:
     # A copy would vote for its original, so accuracy is judged with one row of each set of copies.
-    groups = find_duplicates(space.X).groups
-    firsts = np.arange(len(space))
-    if groups is not None and groups.any():
-        firsts = first_places(groups)
+    classes, labels = data.classes, data.codes
+    firsts = first_places(data.copies) if data.copies is not None and data.copies.any() else np.arange(len(space))
     distinct = space if len(firsts) == len(space) else space.subset(firsts)
+    judged = data.subset(firsts, features=False)
     reductions = usable_reductions(space) if len(space) <= MOST_ROWS_FOR_REDUCTIONS else []
     if not reductions or distinct is not space:
         neighbors(space, min(k + 1, len(space) - 1))  # one search then serves the count of ties too
-    tried = list(attempts(distinct, labels[firsts], [None, *reductions], [k], [Rule(vote) for vote in VOTES]))
+    tried = attempts(distinct, judged, [None, *reductions], [k], [Rule(vote) for vote in VOTES])
     right = np.stack([attempt.right for attempt in tried])
     lists = neighbors(space, k)[1]
     counts = Occurrence.of(lists, labels, len(classes))
@@ -223,6 +234,7 @@ def _label_findings(space: Space, k: int, classes: Array, labels: Array) -> dict
     return {
         "n_classes": len(classes),
         "copies": len(space) - len(firsts),
+        "grouped": judged.groups is not None,
         "bad_occurrence": counts.bad.astype(int),
         "bad_hubs": outliers(counts.bad),
         "suspect_labels": _suspects(counts, lists),

@@ -1,18 +1,22 @@
 """The hubness-aware nearest-neighbour classifier."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 
-from nearwise.estimator import Classifier, check_choice, check_count, derived, explanation
+from nearwise.data.training import TrainingData, training_data
+from nearwise.estimator import Classifier, Needs, check_choice, check_count, derived, explanation
 from nearwise.hubness.ballots import Ballots
 from nearwise.hubness.occurrence import Occurrence, class_occurrence
-from nearwise.hubness.reductions import REDUCTIONS, Finder
-from nearwise.hubness.remedies import AUTO_NEIGHBORS, attempts, usable_reductions
+from nearwise.hubness.reductions import REDUCTIONS, SHARED_NEIGHBORS, Finder
+from nearwise.hubness.remedies import AUTO_NEIGHBORS, Attempt, attempts, usable_reductions
 from nearwise.hubness.votes import VOTES, Rule, poll, probabilities
-from nearwise.labels import encode_labels
+from nearwise.pairwise.approximate import measure_recall
 from nearwise.pairwise.metrics import Metric
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.validation import check_queries, check_rows
@@ -75,8 +79,19 @@ class HubnessKNN(Classifier):
         self.metric, self.p, self.approximate = metric, p, approximate
         self.theta, self.estimate, self.weighted = theta, estimate, weighted
 
-    def fit(self, X: Data, y: Data) -> Self:
-        """Keep the rows, and count how often each is listed by each class."""
+    def needs(self) -> Needs:
+        widest = self.n_neighbors if isinstance(self.n_neighbors, int) else max(AUTO_NEIGHBORS)
+        shared = 0 if self.approximate else max(widest, SHARED_NEIGHBORS if self.reduction else 0)
+        return Needs(metric=self.metric, p=self.p, neighbors=shared)
+
+    def frozen(self) -> Self:
+        return clone(self).set_params(n_neighbors=self.n_neighbors_, vote=self.vote_, reduction=self.reduction_)
+
+    def fit(self, X: Data, y: Data, groups: Data | None = None) -> Self:
+        """Keep the rows, and count how often each is listed by each class.
+
+        While "auto" is chosen, a row's copies and the rows of its one of `groups` do not vote for it.
+        """
         self._reset()
         check_choice("vote", self.vote, (*VOTES, "auto"))
         check_choice("reduction", self.reduction, (None, *REDUCTIONS, "auto"))
@@ -84,33 +99,32 @@ class HubnessKNN(Classifier):
         check_count("theta", self.theta or 0, 0)
         ks = AUTO_NEIGHBORS if self.n_neighbors == "auto" else [check_count("n_neighbors", self.n_neighbors)]
         space = check_rows(X, Metric.named(self.metric, self.p), self.approximate, self)
-        classes, labels = encode_labels(y, len(space))
-        self.n_neighbors_ = min(ks[0], len(space) - 1)
-        self.vote_ = self.vote
-        self.reduction_ = self.reduction
-        if "auto" in (self.n_neighbors, self.vote, self.reduction):
-            self._choose(space, labels, ks)
-        elif self.vote == "majority":
-            self.class_occurrence_ = sparse.csr_array((len(space), len(classes)))
+        chooses = "auto" in (self.n_neighbors, self.vote, self.reduction)
+        data = training_data(space.X, y, groups, copies=chooses)
+        classes, labels, counts = data.classes, data.codes, None
+        self.n_neighbors_, self.vote_, self.reduction_ = min(ks[0], len(space) - 1), self.vote, self.reduction
+        if chooses:
+            best = self._best_attempt(space, data, ks)
+            self.n_neighbors_, self.vote_, self.reduction_, counts = best.k, best.rule.vote, best.reduction, best.counts
         self._finder = Finder(space, self.reduction_, labels)
-        if not hasattr(self, "class_occurrence_"):
+        if counts is not None:
+            self.class_occurrence_ = counts.by_class
+        elif self.vote_ == "majority":
+            self.class_occurrence_ = sparse.csr_array((len(space), len(classes)))
+        else:
             self.class_occurrence_ = class_occurrence(self._finder.lists(self.n_neighbors_)[1], labels, len(classes))
         self.rows_ = space.X
         self.labels_ = labels
         self.surroundings_ = self._finder.surroundings
-        self.recall_, self.classes_ = space.recall(self.n_neighbors_), classes
+        self.recall_, self.classes_ = measure_recall(space, self.n_neighbors_), classes
         return self
 
-    def _choose(self, space: Space, labels: Array, ks: Any) -> None:
+    def _best_attempt(self, space: Space, data: TrainingData, ks: Sequence[int]) -> Attempt:
         reductions = usable_reductions(space) if self.reduction == "auto" else [self.reduction]
         # Equal accuracies go to the first, so the usual best comes first.
         votes = list(VOTES)[::-1] if self.vote == "auto" else [self.vote]
-        tried = attempts(space, labels, reductions, ks, [replace(self._rule(), vote=vote) for vote in votes])
-        best = max(tried, key=lambda attempt: attempt.right.sum())
-        self.n_neighbors_ = best.counts.k
-        self.vote_ = best.rule.vote
-        self.reduction_ = best.reduction
-        self.class_occurrence_ = best.counts.by_class
+        tried = attempts(space, data, reductions, ks, [replace(self._rule(), vote=vote) for vote in votes])
+        return max(tried, key=lambda attempt: attempt.right.sum())
 
     def _rule(self) -> Rule:
         return Rule(self.vote_, self.theta, self.estimate, self.weighted)
@@ -142,7 +156,7 @@ class HubnessKNN(Classifier):
         """How near each row is to the training rows: minus its least distance."""
         return -self._voters(X)[1].min(axis=1)
 
-    def explain(self, X: Data) -> Any:
+    def explain(self, X: Data) -> pd.DataFrame:
         """A DataFrame with a line for each query and neighbour.
 
         `contribution` is how far the predicted class's probability would fall without that neighbour.

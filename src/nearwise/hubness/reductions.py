@@ -10,15 +10,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr, log_ndtr, ndtr, ndtri_exp
 
+from nearwise.arrays import spans
 from nearwise.errors import InputError
 from nearwise.hubness.occurrence import class_occurrence
 from nearwise.pairwise.compiled import compiled
-from nearwise.pairwise.executor import run, spans, strips
 from nearwise.pairwise.metrics import EUCLIDEAN, Metric
-from nearwise.pairwise.neighbors import Graph, Rescaling, neighbors
+from nearwise.pairwise.neighbors import neighbors
+from nearwise.pairwise.search import Rescaling
 from nearwise.pairwise.settings import settings
 from nearwise.pairwise.space import Space
-from nearwise.types import Array
+from nearwise.pairwise.tasks import run, strips
+from nearwise.types import Array, Graph, Matrix
 
 LOCAL_NEIGHBORS = 10
 SHARED_NEIGHBORS = 50
@@ -152,15 +154,22 @@ def _nothing(space: Space, queries: Space | None) -> Array:
     return np.empty(0)
 
 
-def _empiric(space: Space, k: int, queries: Space | None, *_: Array) -> Graph:
-    def among(rows: Space, cut: slice) -> Array:
-        return space.exact_keys(rows.X[cut]).astype(np.float32)
+def _rounded_keys(space: Space, queries: Matrix) -> Array:
+    return space.exact_keys(queries).astype(np.float32)
 
+
+def _all_keys(space: Space) -> Array:
+    return np.vstack(run(lambda cut: _rounded_keys(space, space.X[cut]), strips(len(space), len(space), 32)))
+
+
+def _empiric(space: Space, k: int, queries: Space | None, *_: Array) -> Graph:
     cuts = strips(len(space), len(space), 32)
-    between = space.remember("all keys", lambda: np.vstack(run(lambda cut: among(space, cut), cuts)))
+    between = space.cached(_all_keys)
 
     def apart(cut: slice) -> Array:
-        return 1 - _farther_from_both(between[cut] if queries is None else among(queries, cut), between) / len(space)
+        return 1 - _farther_from_both(
+            between[cut] if queries is None else _rounded_keys(space, queries.X[cut]), between
+        ) / len(space)
 
     if queries is None:
         return neighbors(Space(np.vstack(run(apart, cuts)), Metric("precomputed")), k)
@@ -207,7 +216,7 @@ class Finder:
         self.space, self.name, self.labels = space, name, labels
         self.reduction = REDUCTIONS[name] if name else None
         if self.reduction and surroundings is None:
-            surroundings = space.remember(name, lambda: REDUCTIONS[name or ""].describe(space, None))
+            surroundings = space.cached(self.reduction.describe, None)
         self.surroundings = surroundings
 
     def lists(self, k: int, queries: Space | None = None) -> Graph:

@@ -1,15 +1,15 @@
 """A neighbour graph with less hubness, for any scikit-learn estimator that takes precomputed neighbours."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from nearwise.data.labels import encode_labels
 from nearwise.errors import InputError
 from nearwise.estimator import Estimator, check_choice, check_count, derived
 from nearwise.hubness.reductions import REDUCTIONS, Finder
-from nearwise.labels import encode_labels
 from nearwise.pairwise.metrics import Metric
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.validation import check_queries, check_rows
@@ -42,7 +42,7 @@ class HubnessGraph(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         self.n_neighbors, self.reduction = n_neighbors, reduction
         self.metric, self.p, self.approximate = metric, p, approximate
 
-    def fit(self, X: Data, y: Data = None) -> Self:
+    def fit(self, X: Data, y: Data | None = None) -> Self:
         """Keep the rows, and describe their surroundings."""
         self._reset()
         check_count("n_neighbors", self.n_neighbors)
@@ -66,7 +66,7 @@ class HubnessGraph(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     def _n_features_out(self) -> int:
         return self.rows_.shape[0]
 
-    def transform(self, X: Data) -> Any:
+    def transform(self, X: Data) -> sparse.csr_matrix:
         """The graph from each row of `X` to its nearest training rows."""
         queries, finder = check_queries(X, self), self._finder
         values, rows = finder.lists(min(self.n_neighbors + 1, len(finder.space)), queries)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearwise.hubness.ballots import Ballots
 from nearwise.hubness.occurrence import Occurrence
-from nearwise.pairwise.executor import run, strips
+from nearwise.pairwise.tasks import run, strips
 from nearwise.types import Array
 
 _FUZZ = 0.001

@@ -1,7 +1,7 @@
 """Model files: a zip archive of one JSON document and plain arrays. Opening one runs no code from it.
 
 An estimator is stored as its kind, its parameters and its attributes that end in `_`. Those names are the
-format: renaming one needs a new version, and a migration in `_restore`.
+format: renaming one needs a new version, and a migration in `migrations`.
 """
 
 import io
@@ -11,25 +11,34 @@ import os
 import pickle
 import re
 import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import nearwise
+from nearwise.data.rows import Rows
+from nearwise.data.schema import Column, Schema
 from nearwise.errors import InputError, MissingExtraError
 from nearwise.io.atomic import atomic_write
-from nearwise.io.limits import check_width
-from nearwise.types import Array
+from nearwise.io.migrations import from_version_1
+from nearwise.limits import check_width
+from nearwise.types import Array, Data, Json, is_sparse
 
-FORMAT, VERSION = "nearwise model", 1
+FORMAT, VERSION = "nearwise model", 2
 KINDS = (
     *("Model", "Preprocessor", "Eigenfaces", "GradientHistograms", "HubnessKNN", "HubnessGraph"),
     *("OutputCodeSVC", "OutputCodeSVCCV", "ShortlistSVC"),
     *("NPBasirClassifier", "HubPrototypeClassifier", "InsightClassifier", "CondensedClassifier"),
 )
+_RECORDS = {"Schema": Schema, "Column": Column}
 _DOCUMENT = "model.json"
 _ATTRIBUTE = re.compile(r"[A-Za-z]\w*_")
 
@@ -38,7 +47,7 @@ class _Foreign(Exception):
     """A value that a model file cannot hold."""
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted model or estimator of ours. An older file at `path` stays until the new one is whole."""
     arrays: list[Array] = []
     check_is_fitted(model)
@@ -56,13 +65,23 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
                 np.lib.format.write_array(member, np.asarray(array, order="C"), (2, 0), allow_pickle=False)
 
 
-def stored_size(model: Any) -> int:
-    """About how many bytes a saved model takes; for a foreign one, as a pickle."""
+def is_model_file(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(_DOCUMENT) as document:
+            return FORMAT.encode() in document.read(100)
+    except (OSError, KeyError, zipfile.BadZipFile):
+        return False
+
+
+def stored_size(model: BaseEstimator) -> int | None:
+    """About how many bytes a saved model takes; for a foreign one, as a pickle, or None if it has none."""
     arrays: list[Array] = []
     try:
         return len(json.dumps(_describe(model, arrays))) + sum(array.nbytes for array in arrays)
     except _Foreign:
-        return len(pickle.dumps(model))
+        with suppress(pickle.PicklingError, AttributeError, TypeError):
+            return len(pickle.dumps(model))
+    return None
 
 
 def _describe(value: Any, arrays: list[Array]) -> Any:
@@ -82,7 +101,7 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
         return {"tuple": each(value)}
     if isinstance(value, dict):
         return {"dict": [each(pair) for pair in value.items()]}
-    if sparse.issparse(value):
+    if is_sparse(value):
         value = value.tocsr()
         return {"csr": each([value.data, value.indices, value.indptr, value.shape])}
     if isinstance(value, np.ndarray):
@@ -91,6 +110,9 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
         arrays.append(value)
         return {"array": len(arrays) - 1}
     kind = type(value).__name__
+    if isinstance(value, Schema | Column):
+        given = {each.name: item for each in fields(value) if (item := getattr(value, each.name)) != each.default}
+        return {"record": [kind, {name: _describe(item, arrays) for name, item in given.items()}]}
     if kind not in KINDS or type(value) is not getattr(nearwise, kind):
         raise _Foreign(kind)
     params = value.get_params(deep=False)
@@ -126,7 +148,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             if document["format"] != FORMAT or not document["version"] >= 1:
                 raise ValueError("it names another format")
             if document["version"] <= VERSION:
-                model = _restore(document["model"], archive, {member.filename for member in members})
+                model = _Reader(archive, document["version"]).restore(document["model"])
                 _try_out(model)
                 return model
     except MissingExtraError:
@@ -137,30 +159,43 @@ def load(path: str | os.PathLike[str]) -> Any:
     raise InputError(f"{path} has format version {document['version']}, from a newer nearwise. Upgrade to read it.")
 
 
-def _restore(node: Any, archive: zipfile.ZipFile, unread: set[str]) -> Any:
-    if isinstance(node, list):
-        return [_restore(item, archive, unread) for item in node]
-    if not isinstance(node, dict):
-        return node
-    ((tag, content),) = node.items()
-    if tag == "array":
-        unread.remove(name := f"{content}.npy")  # once each, so a small file cannot fill memory
-        return _read_array(archive.read(name))
-    if tag == "estimator":
-        kind, params, state = content
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile, version: int) -> None:
+        self.archive, self.version, self.unread = archive, version, set(archive.namelist())
+
+    def restore(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.restore(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        ((tag, content),) = node.items()
+        if tag == "array":
+            self.unread.remove(name := f"{content}.npy")  # once each, so a small file cannot fill memory
+            return _read_array(self.archive.read(name))
+        if tag == "record":
+            return _RECORDS[content[0]](**self._each(content[1]))
+        if tag == "estimator":
+            return self._estimator(content[0], self._each(content[1]), self._each(content[2]))
+        builders: dict[str, Callable[[Any], object]] = {
+            "float": float,
+            "tuple": tuple,
+            "dict": dict,
+            "csr": _csr,
+            "objects": lambda items: np.array(items, object),
+        }
+        return builders[tag](self.restore(content))
+
+    def _each(self, values: Json) -> Json:
+        return {name: self.restore(item) for name, item in values.items()}
+
+    def _estimator(self, kind: str, params: Json, state: Json) -> BaseEstimator:
         if kind not in KINDS or not all(map(_ATTRIBUTE.fullmatch, state)):
             raise ValueError(f"it holds an unknown kind of {kind!r}")
-        estimator = getattr(nearwise, kind)(**{name: _restore(item, archive, unread) for name, item in params.items()})
-        vars(estimator).update({name: _restore(item, archive, unread) for name, item in state.items()})
+        if self.version == 1:
+            from_version_1(kind, state)
+        estimator = getattr(nearwise, kind)(**params)
+        vars(estimator).update(state)
         return estimator
-    builders = {
-        "float": float,
-        "tuple": tuple,
-        "dict": dict,
-        "csr": _csr,
-        "objects": lambda items: np.array(items, object),
-    }
-    return builders[tag](_restore(content, archive, unread))  # type: ignore[operator]
 
 
 def _read_array(data: bytes) -> Array:
@@ -181,16 +216,17 @@ def _csr(parts: list[Any]) -> sparse.csr_array:
     return matrix
 
 
-def _try_out(model: Any) -> None:
+def _try_out(model: BaseEstimator) -> None:
     """Run one blank row through it, so that parts that do not fit together show now."""
     check_is_fitted(model)
     reader = getattr(model, "preprocessor_", model)
     shape = [*getattr(getattr(reader, "descriptor_", None) or reader, "image_shape_", [reader.n_features_in_])]
     check_width(math.prod(map(int, shape)))
-    row: Any = np.zeros((1, *shape))
-    if hasattr(reader, "feature_names_in_"):
-        import pandas as pd
-
+    row: Data | Rows = np.zeros((1, *shape))
+    if (schema := getattr(reader, "schema_", None)) is not None:
+        check_width(sum(column.width for column in schema.columns))
+        row = Rows.blank(schema, shape)
+    elif hasattr(reader, "feature_names_in_"):
         row = pd.DataFrame(row, columns=reader.feature_names_in_)
     with np.errstate(all="ignore"):
-        model.predict(row) if hasattr(model, "predict") else model.transform(row)
+        (model.predict if is_classifier(model) else model.transform)(row)

@@ -2,35 +2,39 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from nearwise.arrays import spans
+from nearwise.data.dataset import Dataset
+from nearwise.data.rows import Rows
+from nearwise.data.values import UNSEEN, label_codes
 from nearwise.errors import InputError
-from nearwise.io.dataset import Layout
 from nearwise.io.read import read_queries
 from nearwise.model.model import Model
-from nearwise.pairwise.executor import spans
-from nearwise.prototypes.base import take_rows
+from nearwise.types import Array
 
 
 @dataclass
 class FilePrediction:
     """Iterating yields tables as `Model.answer` gives them, after the file's id column if it has one.
 
-    Afterwards `summary` says what was read, and `accuracy` covers the chunks in which every row had a label.
+    Afterwards `summary` says what was read, and `accuracy` covers the rows that had a label.
     """
 
-    model: Any
+    model: Model
     path: str | os.PathLike[str]
     top: int = 1
     label: str | None = None
     encoding: str | None = None
     ignore: tuple[str, ...] = ()
+    transpose: bool = False
     summary: str = ""
     right: int = 0
     labelled: int = 0
+    strangers: int = 0  # labelled rows of no class that the model knows
 
     @property
     def accuracy(self) -> float | None:
@@ -43,21 +47,32 @@ class FilePrediction:
                 f"This is a bare {type(model).__name__}, which knows nothing of files. "
                 "Save a model from fit_model, which also takes an estimator as its method."
             )
-        layout = replace(Layout(**model.layout_), text_labels=model.classes_.dtype.kind in "UO")
-        rows = 0
-        self.right = self.labelled = 0
-        for chunk in read_queries(self.path, layout, label=self.label, encoding=self.encoding, ignore=self.ignore):
-            count = chunk.X.shape[0]
-            named = hasattr(model.preprocessor_, "feature_names_in_")
-            X = chunk.X.set_axis(range(chunk.X.shape[1]), axis=1) if hasattr(chunk.X, "iloc") and not named else chunk.X
-            cuts = spans(count, 2**24 // len(model.classes_))
-            table = pd.concat([model.answer(take_rows(X, cut), self.top) for cut in cuts], ignore_index=True)
-            # Names of image files are labels only if they name people that the model knows.
-            if chunk.y is not None and not (layout.images and not set(chunk.y) & set(model.classes_.astype(str))):
-                self.right += int(model.correct(table["prediction"], chunk.y).sum())
-                self.labelled += count
+        self.right = self.labelled = self.strangers = 0
+        chunks = read_queries(
+            self.path,
+            model.schema_,
+            label=self.label,
+            encoding=self.encoding,
+            ignore=self.ignore,
+            transpose=self.transpose,
+        )
+        for chunk in chunks:
+            rows = Rows.of(model.schema_, chunk.X)
+            cuts = spans(len(rows), 2**24 // len(model.classes_))
+            table = pd.concat([model.answer(rows.take(cut), self.top) for cut in cuts], ignore_index=True)
+            self._count(table["prediction"].to_numpy(), chunk)
             if chunk.ids is not None:
                 table.insert(0, chunk.ids.name, chunk.ids, allow_duplicates=True)
-            rows += count
-            self.summary = chunk.summary if rows == count else f"{chunk.name}: {rows:,} rows, read in chunks"
+            self.summary = chunk.summary
             yield table
+
+    def _count(self, answers: Array, chunk: Dataset) -> None:
+        if chunk.y is None:
+            return
+        labelled = ~pd.isna(chunk.y)
+        strange = label_codes(self.model.classes_, chunk.y[labelled]) == UNSEEN
+        if chunk.schema.images and strange.all():  # the names of image files need not be labels
+            return
+        self.right += int(self.model.correct(answers[labelled], chunk.y[labelled]).sum())
+        self.labelled += int(labelled.sum())
+        self.strangers += int(np.count_nonzero(strange))

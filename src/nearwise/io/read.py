@@ -1,116 +1,197 @@
 """Read rows from a file, a folder of images or a built-in data set.
 
-Each format is one function in `FORMATS`. It only finds the cells; what they mean is settled for all formats
-alike, in `tables` and `queries` for columns and in `matrices` for arrays.
+Each format is one function in `FORMATS`. It only finds the cells; `data` settles what they mean, for all formats alike.
 """
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from nearwise.data import cells
+from nearwise.data.converter import Converter
+from nearwise.data.dataset import Choices, Dataset
+from nearwise.data.frames import id_series
+from nearwise.data.kinds import kind_of
+from nearwise.data.learning import learn
+from nearwise.data.matrices import arrays_dataset, later_arrays
+from nearwise.data.schema import Schema
+from nearwise.data.table import Arrays, Table, whole
 from nearwise.errors import InputError, MissingExtraError
-from nearwise.io.arff import read_arff
-from nearwise.io.arrays import read_mat, read_npy, read_npz
-from nearwise.io.dataset import Dataset, Layout
-from nearwise.io.delimited import read_delimited
-from nearwise.io.excel import read_excel
-from nearwise.io.matrices import arrays_dataset, arrays_queries
-from nearwise.io.parquet import read_parquet
-from nearwise.io.queries import table_queries
-from nearwise.io.source import Arrays, Request, Table
-from nearwise.io.svmlight import read_svmlight
-from nearwise.io.tables import table_dataset, typed_columns
-from nearwise.io.text import open_text
+from nearwise.io import source
+from nearwise.io.archives import plain_name, unpacked, zipped_format
+from nearwise.io.formats.arff import read_arff
+from nearwise.io.formats.arrays import read_mat, read_npy, read_npz
+from nearwise.io.formats.delimited import read_delimited
+from nearwise.io.formats.excel import read_excel
+from nearwise.io.formats.images import has_image_suffix, is_image, read_folder, visible_files
+from nearwise.io.formats.parquet import read_parquet
+from nearwise.io.formats.svmlight import read_svmlight
+from nearwise.io.layouts import filled, transposed, with_labels, without_padding
+from nearwise.io.source import Request
+from nearwise.words import listing
 
 BUILT_IN = ("digits", "wine", "iris", "breast-cancer")
+Reader: TypeAlias = Callable[[Request], Table | Arrays]
+Columns: TypeAlias = Iterable[str | int] | str | None
 
 
 def read_dataset(
     path: str | os.PathLike[str],
     *,
-    label: str | int | None = None,
+    label: str | int | os.PathLike[str] | None = None,
     encoding: str | None = None,
     labelled: bool = True,
-    ignore: Iterable[str | int] | str | None = None,
-    nominal: Iterable[str | int] | str | None = None,
+    ignore: Columns = None,
+    nominal: Columns = None,
     groups: str | int | None = None,
+    transpose: bool = False,
 ) -> Dataset:
     """Read a data file, a folder of images, or one of the data sets in `BUILT_IN`.
 
-    Columns are given by name, or by number from 1. `label` is the label's column, its array in a .npz or .mat
-    file, or its file for a .npy file; `labelled=False` says that there is none. `ignore` leaves columns out,
-    `nominal` makes them categories, and `groups` moves one to `Dataset.groups`.
+    Parameters
+    ----------
+    path : str or path
+        The file, the folder, or "digits", "wine", "iris" or "breast-cancer".
+    label : str, int or path, optional
+        The label's column, by name or by number from 1; its array in a .npz or .mat file; or a file of labels,
+        as "FILE" or "FILE:COLUMN".
+    encoding : str, optional
+        The text's encoding, if it is misjudged.
+    labelled : bool, default=True
+        False says that there is no label.
+    ignore, nominal : list of str or int, optional
+        Columns to leave out, and columns of numbers that are categories.
+    groups : str or int, optional
+        A column whose groups stay on one side of each split.
+    transpose : bool, default=False
+        The file has a row for each feature, and a column for each sample.
 
+    Returns
+    -------
+    Dataset
+        The features, the labels, and a line that says what was read.
+
+    Examples
+    --------
     >>> print(read_dataset("iris").summary)
     iris: 150 rows, 4 features, 3 classes in 'class'; built in
     """
-    request = Request(Path(path), _name(label), encoding, labelled, _names(ignore), _names(nominal), _name(groups))
-    with _errors_of(request.path):
-        source = _open(request)
-        return table_dataset(source, request) if isinstance(source, Table) else arrays_dataset(source, request)
+    choices = Choices(_name(label), labelled, _names(ignore), _names(nominal), _name(groups))
+    with _opened(Request(Path(path), choices, encoding, transpose=transpose)) as (found, choices):
+        if isinstance(found, Table):
+            return learn(found, choices, _stem(Path(path)))
+        return arrays_dataset(found, choices, _stem(Path(path)))
 
 
 def read_queries(
     path: str | os.PathLike[str],
-    layout: Layout,
+    schema: Schema,
     *,
     label: str | int | None = None,
     encoding: str | None = None,
-    ignore: Iterable[str | int] | str | None = None,
+    ignore: Columns = None,
+    transpose: bool = False,
+    chunked: bool = True,
 ) -> Iterator[Dataset]:
-    """Yield the rows to predict, in chunks, with the columns and types of the training rows.
+    """Yield later rows, chunk by chunk, with the columns and kinds of the training rows."""
+    choices, name = Choices(_name(label), ignore=_names(ignore)), _stem(Path(path))
+    with _opened(Request(Path(path), choices, encoding, schema, transpose)) as (found, choices):
+        if isinstance(found, Arrays):
+            yield from later_arrays(found, schema, name, source.CHUNK_CELLS if chunked else 2**62)
+            return
+        n_rows = max(1, source.CHUNK_CELLS // max(len(found.names), schema.n_features)) if chunked else None
+        converter = Converter(found, schema, choices)
+        if converter.match.label is not None or converter.match.ids:  # a real row would have those
+            converter.table = without_padding(found, bool(converter.match.ids))
+        count = 0
+        for count, chunk in enumerate(converter.datasets(name, n_rows), 1):  # noqa: B007
+            yield chunk
+        if not count:
+            raise InputError("it has no rows of data.")
 
-    A chunk's `y` is None unless each of its rows has a label.
-    """
-    request = Request(Path(path), _name(label), encoding, ignore=_names(ignore), layout=layout)
-    with _errors_of(request.path):
-        source = _open(request)
-        if isinstance(source, Table):
-            yield from table_queries(source, request, layout)
-        else:
-            yield from arrays_queries(source, request, layout)
 
-
-def read_test_set(path: str | os.PathLike[str], layout: Layout, *, encoding: str | None = None) -> tuple:
-    """The rows and labels of a whole file, with the columns and types of the training rows."""
-    chunks = list(read_queries(path, layout, encoding=encoding))
-    if any(chunk.y is None for chunk in chunks):
+def read_test_set(
+    path: str | os.PathLike[str], schema: Schema, *, label: str | None = None, encoding: str | None = None
+) -> Dataset:
+    """A whole file of later rows, each of which has a label."""
+    (data,) = read_queries(path, schema, label=label, encoding=encoding, chunked=False)
+    if data.y is None or pd.isna(data.y).any():
         raise InputError(f"Every row of the test set {path} needs a label.")
-    parts = [chunk.X for chunk in chunks]
-    y = np.concatenate([np.asarray(chunk.y) for chunk in chunks])
-    if isinstance(parts[0], pd.DataFrame):
-        return pd.concat(parts, ignore_index=True), y
-    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else sparse.vstack(parts), y
+    return data
 
 
 def read_cells(path: str | os.PathLike[str], *, encoding: str | None = None) -> pd.DataFrame:
     """A table in which no column has a role: each is floats, or else text."""
-    request = Request(Path(path), None, encoding)
-    with _errors_of(request.path):
-        table = _open(request)
+    with _opened(Request(Path(path), encoding=encoding)) as (table, _):
         if not isinstance(table, Table) or not table.header:
             raise InputError("it must be a table with a header.")
-        return typed_columns(table)
+        (frame,) = table.frames((), None)
+        columns = {
+            name: cells.to_numbers(frame[j], name, table.decimal, table.place).astype(float)
+            if kind_of(frame[j]) == "number"
+            else id_series(frame, table, j).to_numpy()
+            for j, name in enumerate(table.names)
+            if j not in table.blank
+        }
+        return pd.DataFrame(columns)
 
 
-def _read_by_content(request: Request) -> Table | Arrays:
-    """For suffixes that several text formats share."""
-    with open_text(request) as file:
+def label_file(label: str | None, folder: Path) -> tuple[Path, str | None] | None:
+    """The file, and any column of it, if `label` names a file here or in the data's folder."""
+    for name, column in [(label, None), label.rpartition(":")[::2]] if label else []:
+        if found := next((path for path in (Path(name), folder / name) if os.path.isfile(path)), None):  # noqa: PTH113
+            return found, column
+    return None
+
+
+@contextmanager
+def _opened(request: Request) -> Iterator[tuple[Table | Arrays, Choices]]:
+    """The cells, laid out with a row for each sample, and what is left of the user's choices to apply."""
+    with _errors_of(request.path), unpacked(request.path) as path:
+        request = replace(request, path=path, folder=request.path.parent)
+        found, choices = _read(request), request.choices
+        if isinstance(found, Arrays):
+            yield found, choices
+            return
+        if request.transpose or (request.schema and _is_transposed(found, request.schema)):
+            found = transposed(found)
+        if request.schema is None:
+            found = filled(found)
+        if choices.label not in found.names and (beside := label_file(choices.label, request.folder)):
+            with _opened(Request(beside[0], encoding=request.encoding)) as (sheet, _):
+                if not isinstance(sheet, Table):
+                    raise InputError("labels for a table must be a table too.")
+                found = with_labels(found, sheet, replace(choices, label=beside[1]), beside[0].name)
+            choices = replace(choices, label=found.names[-1])
+        yield found, choices
+
+
+def _is_transposed(table: Table, schema: Schema) -> bool:
+    """Later rows for a model of a transposed file may come either way round."""
+    if not schema.named or not table.header:
+        return schema.transposed
+    return schema.transposed and 2 * len(set(schema.feature_names) & set(table.names)) < schema.n_features
+
+
+def _read_text(request: Request) -> Table | Arrays:
+    with request.open_text() as file:
         first = next((line for line in file if line.strip() and line.lstrip()[0] not in "%#"), "")
     if re.match(r"(?i)\s*@(relation|attribute)\s", first):
         return read_arff(request)
     if re.fullmatch(r"\s*[^\s,;]+(\s+(\d+|qid):[^\s:,;]+)+\s*", first.partition("#")[0]):
         return read_svmlight(request)
+    if re.match(r'\s*(\[\s*$|\[?\s*\{\s*("|$)|<[?!a-z])', first):
+        raise InputError("it is JSON, XML or HTML, and not a table. Save it as CSV or Parquet.")
     return read_delimited(request)
 
 
-FORMATS: dict[tuple[str, ...], Callable[[Request], Table | Arrays]] = {
+FORMATS: dict[tuple[str, ...], Reader] = {
     (".csv", ".tsv", ".tab"): read_delimited,
     (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"): read_excel,
     (".parquet", ".pq"): read_parquet,
@@ -119,42 +200,53 @@ FORMATS: dict[tuple[str, ...], Callable[[Request], Table | Arrays]] = {
     (".npz",): read_npz,
     (".npy",): read_npy,
     (".mat",): read_mat,
-    (".txt", ".dat", ".data"): _read_by_content,
+    (".txt", ".dat", ".data"): _read_text,
 }
+_BY_SUFFIX = {suffix: read for suffixes, read in FORMATS.items() for suffix in suffixes}
+_BY_START = {b"PAR1": ".parquet", b"\x93NUMPY": ".npy", b"MATLAB ": ".mat", b"\xd0\xcf\x11\xe0": ".xls"}
 
 
-def _open(request: Request) -> Table | Arrays:
+def _read(request: Request) -> Table | Arrays:
     path = request.path
+    if path.is_dir():
+        return _read_folder(request)
     if not path.exists():
         if str(path) in BUILT_IN:
-            return _read_built_in(request)
+            return _read_built_in(str(path))
         raise InputError(f"there is no such file or folder. The built-in names are {', '.join(BUILT_IN)}.")
-    for suffixes, read in FORMATS.items():
-        if request.suffix in suffixes and not path.is_dir():
-            if path.stat().st_size == 0:
-                raise InputError("it is empty.")
-            return read(request)
-
-    from nearwise.io.images import is_image, read_images
-
-    if path.is_dir() or is_image(path):
-        images, labels, names = read_images(path)
-        height, width = images.shape[1:]
-        y = labels if request.labelled else None
-        return Arrays(images, y, ids=pd.Series(names, name="file"), images=True, notes=[f"{width} x {height}"])
-    if not request.suffix:
-        return _read_by_content(request)
-    known = ", ".join(suffix for suffixes in FORMATS for suffix in suffixes)
-    raise InputError(f"{request.suffix} is not a known format. Use images or one of {known}.")
+    with path.open("rb") as file:
+        start = file.read(8)
+    if not start:
+        raise InputError("it is empty.")
+    suffix = next((suffix for magic, suffix in _BY_START.items() if start.startswith(magic)), path.suffix.lower())
+    if start.startswith(b"PK\3\4"):
+        suffix = zipped_format(path) or suffix
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix](request)
+    return read_folder(request) if is_image(path) else _read_text(request)
 
 
-def _read_built_in(request: Request) -> Table:
+def _read_folder(request: Request) -> Table | Arrays:
+    """Images, the parts of a Parquet table, or an archive's one data file."""
+    files = list(visible_files(request.path))
+    if any(has_image_suffix(path) or is_image(path) for path in files) or not files:
+        return read_folder(request)
+    data = [path for path in files if path.suffix.lower() in _BY_SUFFIX and "readme" not in path.name.lower()] or files
+    if all(_BY_SUFFIX.get(path.suffix.lower()) is read_parquet for path in data):
+        return read_parquet(request, data)
+    if len(data) > 1:
+        names = listing(path.relative_to(request.path) for path in data)
+        raise InputError(f"it holds no images, and several other files: {names}. Name one of those.")
+    return _read(replace(request, path=data[0]))
+
+
+def _read_built_in(name: str) -> Table:
     from sklearn import datasets
 
-    data = getattr(datasets, f"load_{request.name.replace('-', '_')}")()
+    data = getattr(datasets, f"load_{name.replace('-', '_')}")()
     frame = pd.DataFrame(data.data)
     frame[frame.shape[1]] = data.target_names[data.target]
-    return Table([*map(str, data.feature_names), "class"], lambda *_: iter([frame]), notes=["built in"])
+    return Table([*map(str, data.feature_names), "class"], whole(frame), notes=["built in"])
 
 
 @contextmanager
@@ -165,14 +257,20 @@ def _errors_of(path: Path) -> Iterator[None]:
         raise
     except InputError as error:
         raise InputError(f"Cannot read {path}: {error}") from error
+    except EOFError as error:
+        raise InputError(f"Cannot read {path}: it is cut off. Copy or download it again.") from error
     except Exception as error:  # on damaged bytes, the libraries raise errors of nearly every type
         cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         raise InputError(f"Cannot read {path}: {cause}. Is it whole, and of the format it is named for?") from error
 
 
-def _name(column: str | int | None) -> str | None:
+def _stem(path: Path) -> str:
+    return path.resolve().name if path.is_dir() else plain_name(path).stem
+
+
+def _name(column: object) -> str | None:
     return None if column is None else str(column)
 
 
-def _names(columns: Iterable[str | int] | str | None) -> tuple[str, ...]:
+def _names(columns: Columns) -> tuple[str, ...]:
     return (columns,) if isinstance(columns, str) else tuple(map(str, columns or ()))

@@ -1,83 +1,69 @@
-"""What passes between a format and the rest of the reader.
+"""What a format is asked for. It returns a `Table` of cells, or `Arrays`, which are features and labels already."""
 
-A format takes a `Request` and returns a `Table`, whose columns still need roles and types, or `Arrays`,
-which are features and labels already.
-"""
-
-from collections.abc import Callable, Collection, Iterator
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
-
-from nearwise.io.dataset import Layout
-from nearwise.types import Array, Data
+from nearwise.data.dataset import Choices
+from nearwise.data.schema import Schema
+from nearwise.errors import InputError
+from nearwise.words import listing
 
 CHUNK_CELLS = 4_000_000
+_SAMPLE_BYTES = 200_000
 
 
 @dataclass(frozen=True)
 class Request:
-    """A file and the caller's options. `layout` is given when the rows are queries for a model."""
+    """A file and the caller's options. `schema` is given when the rows are later ones, for a model."""
 
-    path: Path
-    label: str | None = None
+    path: Path  # of the content, which for an archive is unpacked
+    choices: Choices = field(default_factory=Choices)
     encoding: str | None = None
-    labelled: bool = True
-    ignore: tuple[str, ...] = ()
-    nominal: tuple[str, ...] = ()
-    groups: str | None = None
-    layout: Layout | None = None
+    schema: Schema | None = None
+    transpose: bool = False
+    folder: Path = Path()  # where the user's file lies
+
+    @cached_property
+    def _sample(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(_SAMPLE_BYTES)
+
+    @cached_property
+    def codec(self) -> str:
+        import chardet
+
+        name = self.encoding or chardet.detect(self._sample)["encoding"] or "utf-8"
+        try:
+            codec = codecs.lookup(name).name
+        except LookupError:
+            raise InputError(f"{name!r} is not an encoding. Examples are utf-8 and cp1252.") from None
+        return "utf-8" if codec == "ascii" else codec  # the rest of the file may need more
 
     @property
-    def suffix(self) -> str:
-        return self._unzipped.suffix.lower()
+    def codec_note(self) -> str:
+        """A code page can be misjudged, so it comes with a word that shows it."""
+        if self.codec.startswith("utf"):
+            return self.codec
+        words = re.findall(r"[^\s,;|]*[^\x00-\x7f][^\s,;|]*", self._sample[:50_000].decode(self.codec, "ignore"))
+        if not words:
+            return self.codec
+        shown = listing(word[:20] for word in list(dict.fromkeys(words))[:3])
+        return f"{self.codec}, as in {shown} (--encoding names another)"
 
-    @property
-    def name(self) -> str:
-        return self.path.resolve().name if self.path.is_dir() else self._unzipped.stem
-
-    @property
-    def gzipped(self) -> bool:
-        return self.path.suffix.lower() == ".gz"
-
-    @property
-    def _unzipped(self) -> Path:
-        return self.path.with_suffix("") if self.gzipped else self.path
-
-
-@dataclass
-class Table:
-    """Columns of raw cells.
-
-    `frames(verbatim, n_rows)` yields them `n_rows` at a time, or all at once for None; a format that must
-    be loaded whole may always yield one frame. Columns are numbered from 0, the index holds each row's place
-    in the file, and the `verbatim` columns are not parsed as numbers.
-    """
-
-    names: list[str]
-    frames: Callable[[Collection[int], int | None], Iterator[pd.DataFrame]]
-    header: bool = True
-    blank: Collection[int] = ()  # columns with neither a name nor, at the top of the file, a value
-    nominal: Collection[int] = ()  # this and the next two: as the file itself declares
-    index: Collection[int] = ()
-    label: int | None = None
-    decimal: str | None = "."  # None if the file does not show which mark it uses
-    place: str = "row"  # what the index counts
-    notes: list[str] = field(default_factory=list)
-
-
-@dataclass
-class Arrays:
-    X: Data
-    y: Array | None = None
-    label: str | None = None
-    ids: pd.Series | None = None
-    groups: Array | None = None
-    images: bool = False
-    index_base: int | None = None
-    notes: list[str] = field(default_factory=list)
-
-
-def chunk_rows(width: int) -> int:
-    return max(1, CHUNK_CELLS // max(1, width))
+    @contextmanager
+    def open_text(self) -> Iterator[io.TextIOWrapper]:
+        try:
+            with self.path.open(encoding=self.codec) as text:
+                if text.read(1) != "\ufeff":
+                    text.seek(0)
+                yield text
+        except UnicodeError as error:
+            raise InputError(
+                f"it is not {self.codec} text. If it is text, name its encoding with --encoding."
+            ) from error

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from sklearn.base import BaseEstimator
 
 from nearwise.coding.shortlist import ShortlistSVC
 from nearwise.coding.svc import OutputCodeSVC
 from nearwise.coding.tuning import OutputCodeSVCCV
+from nearwise.errors import InputError
+from nearwise.estimator import Classifier, Needs, check_choice, takes_precomputed
 from nearwise.hubness.knn import HubnessKNN
+from nearwise.model.foreign import adapted
 from nearwise.prototypes.baselines import CondensedClassifier, InsightClassifier
 from nearwise.prototypes.learned import MOST_PROTOTYPES, HubPrototypeClassifier
 from nearwise.prototypes.npbasir import NPBasirClassifier
@@ -29,10 +34,24 @@ class Method:
     """`usual` says whether a study runs it unasked, and `affordable` whether the data's size then allows it."""
 
     description: str
-    build: Callable[[Shape], Any]
+    build: Callable[[Shape], Classifier]
     usual: Callable[[Shape], bool] = lambda _: True
     affordable: Callable[[Shape], bool] = lambda _: True
+    searches: bool = False  # looks for neighbours, and so can do that approximately
+    reduces: bool = False  # makes prototypes within a budget
     shifts_images: bool = False  # learns from shifted copies too; neighbour counts would only meet the copies
+    preference: int = 0  # a study chooses the highest of those that it ran, unless another is clearly ahead
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A method, resolved for one data set. Every fold and the final model fit a clone of the same estimator."""
+
+    method: str | BaseEstimator  # as it was asked for
+    estimator: Classifier
+    needs: Needs
+    shifts_images: bool = False
+    preference: int = 0
 
 
 def _never(_: Shape) -> bool:
@@ -40,14 +59,18 @@ def _never(_: Shape) -> bool:
 
 
 def _vote(vote: str, description: str) -> Method:
-    return Method(description, lambda _: HubnessKNN(vote=vote), affordable=lambda shape: shape.rows <= 300_000)
+    return Method(
+        description, lambda _: HubnessKNN(vote=vote), affordable=lambda shape: shape.rows <= 300_000, searches=True
+    )
 
 
-def _npbasir(description: str, usual: bool = True, **options: Any) -> Method:
+def _npbasir(description: str, usual: bool = True, mode: str = "generate", weights: str = "uniform") -> Method:
     def affordable(shape: Shape) -> bool:
         return shape.rows**2 * min(shape.features, 1000) <= 10**12 and shape.rows <= 10_000 * shape.classes
 
-    return Method(description, lambda _: NPBasirClassifier(**options), lambda _: usual, affordable)
+    return Method(
+        description, lambda _: NPBasirClassifier(mode=mode, weights=weights), lambda _: usual, affordable, reduces=True
+    )
 
 
 def _svm(shape: Shape, code: str = "opc") -> OutputCodeSVCCV:
@@ -75,6 +98,7 @@ METHODS: dict[str, Method] = {
         "the hubness reduction and vote that do best by leave-one-out",
         lambda _: HubnessKNN(vote="auto", reduction="auto"),
         affordable=lambda shape: shape.rows <= 25_000,
+        searches=True,
     ),
     "npbasir": _npbasir("NPBASIR-CLASS: a mean for each similarity class"),
     "npbasir-select": _npbasir("NPBASIR SEL-CLASS: a row for each similarity class", mode="select"),
@@ -84,19 +108,24 @@ METHODS: dict[str, Method] = {
         "learnt prototypes, a tenth as many as rows",
         lambda _: HubPrototypeClassifier(),
         affordable=lambda shape: shape.classes <= MOST_PROTOTYPES,
+        reduces=True,
+        preference=1,
     ),
     "prototypes-select": Method(
-        "the same with real rows only", lambda _: HubPrototypeClassifier(mode="select"), _never
+        "the same with real rows only", lambda _: HubPrototypeClassifier(mode="select"), _never, reduces=True
     ),
-    "insight": Method("the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), _never),
+    "insight": Method(
+        "the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), _never, reduces=True
+    ),
     "condensed": Method("Hart's condensed rule", lambda _: CondensedClassifier(), _never),
-    "svm": Method("the tuned one-per-class SVM", _svm, affordable=_svm_affordable, shifts_images=True),
+    "svm": Method("the tuned one-per-class SVM", _svm, affordable=_svm_affordable, shifts_images=True, preference=3),
     "svm-all-pairs": Method("the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, shifts_images=True),
     "shortlist": Method(
         "an SVM that asks only the 16 nearest classes",
         lambda _: ShortlistSVC(C=10.0),
         usual=lambda shape: shape.classes >= (_MANY_CLASSES if _svm_affordable(shape) else _MANY_CLASSES // 2),
         affordable=lambda shape: shape.rows <= 500 * shape.classes,
+        preference=2,
     ),
     "class-tree": Method(
         "an SVM that walks a tree of classes",
@@ -105,8 +134,24 @@ METHODS: dict[str, Method] = {
         affordable=lambda shape: shape.rows <= 20_000,
     ),
 }
-# What is chosen unless another method is clearly ahead: the first of these that was run.
-STRONG_DEFAULTS = ("svm", "shortlist", "prototypes")
+
+
+def check_method(method: str | BaseEstimator) -> None:
+    if isinstance(method, str):
+        check_choice("method", method, METHODS)
+    elif isinstance(method, type) or not callable(getattr(method, "fit", None)):
+        raise InputError(f"A method is a name or a scikit-learn estimator, not {method!r}.")
+    elif takes_precomputed(method):
+        raise InputError("Rows of features are split and scaled for a method, so it cannot take precomputed input.")
+
+
+def resolve(method: str | BaseEstimator, shape: Shape, approximate: bool = False) -> Recipe:
+    check_method(method)
+    row = METHODS[method] if isinstance(method, str) else Method("your own", lambda _: adapted(method))
+    estimator = row.build(shape)
+    if approximate and row.searches:
+        estimator.set_params(approximate=True)
+    return Recipe(method, estimator, estimator.needs(), row.shifts_images and shape.images, row.preference)
 
 
 def usual_methods(shape: Shape) -> tuple[list[str], list[str]]:

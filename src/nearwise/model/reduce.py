@@ -1,43 +1,46 @@
 """Prototypes of raw rows, in the raw rows' own form."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
+from nearwise.data.dataset import Dataset
+from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice
-from nearwise.model.methods import METHODS
-from nearwise.model.training import Prepared, as_rows
+from nearwise.model.methods import METHODS, resolve
+from nearwise.model.training import Prepared
 from nearwise.prototypes.base import take_rows
-from nearwise.types import Array, Data
-
-REDUCERS = tuple(name for name in METHODS if name.startswith(("prototypes", "npbasir", "insight")))
+from nearwise.types import Array, Data, is_sparse
 
 
 def reduce_dataset(
-    X: Data, y: Data, budget: float = 0.1, *, method: str | None = None, scaling: str = "auto"
+    X: Data | Dataset, y: Data | None = None, budget: float = 0.1, *, method: str | None = None, scaling: str = "auto"
 ) -> tuple[Data, Array]:
     """At most `budget` rows (a share or a count, but one for each class) that stand for all, and their labels.
 
     They are placed among the scaled rows, and come back in the units of `X`. The default method is "prototypes";
-    for term counts and images, whose scaling cannot be undone, it is "prototypes-select".
+    for term counts and images, whose scaling cannot be undone, it is "prototypes-select". `X` may also be what
+    `read_dataset` gives, without `y`.
 
     >>> rows, labels = reduce_dataset([[0.0], [1.0], [8.0], [9.0]], list("aabb"), 2)
     >>> rows.shape, labels.tolist()
     ((2, 1), ['a', 'b'])
     """
-    check_choice("method", method, (None, *REDUCERS))
-    prepared = Prepared(X := as_rows(X), y, None, scaling)
-    reversible = prepared.preprocessor.scaling_ in ("none", "standard")
+    check_choice("method", method, (None, *(name for name, each in METHODS.items() if each.reduces)))
+    prepared = Prepared(TrainingData.of(X, y), scaling)
+    reversible = prepared.preprocessor.reversible
     method = method or ("prototypes" if reversible else "prototypes-select")
-    estimator: Any = prepared.build(method).set_params(budget=budget)
-    if not reversible and getattr(estimator, "mode", "select") == "generate":
-        raise InputError(f"New rows cannot be written as counts or images. Use a method that selects, not {method}.")
-    prepared.fit(method, estimator)
-    if hasattr(estimator, "sample_indices_"):
-        return take_rows(X, estimator.sample_indices_), estimator.prototype_labels_
-    rows, known = estimator.prototypes_, prepared.space.X
-    if not sparse.issparse(rows):  # a prototype may have moved to where no real row could be
+    recipe = resolve(method, prepared.shape)
+    if not reversible and not recipe.estimator.selects():
+        raise InputError(
+            f"New rows cannot be written as counts, texts or images. Use a method that selects, not {method}."
+        )
+    fitted = prepared.fit(replace(recipe, estimator=recipe.estimator.set_params(budget=budget))).estimator
+    if fitted.selects():
+        chosen = prepared.kept[fitted.sample_indices_]
+        return take_rows(X.X if isinstance(X, Dataset) else X, chosen), fitted.prototype_labels_
+    rows, known = fitted.vectors(), prepared.inputs.space.X
+    if not is_sparse(rows):  # a prototype may have moved to where no real row could be
         rows = np.clip(rows, known.min(axis=0), known.max(axis=0))
-    return prepared.preprocessor.inverse_transform(rows), estimator.prototype_labels_
+    return prepared.preprocessor.inverse_transform(rows), fitted.prototype_labels_

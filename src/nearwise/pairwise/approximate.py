@@ -4,20 +4,18 @@ Each query looks only in the cells nearest to it, as many as a sample shows to b
 cells' centres, so the rows are never copied into an index.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from nearwise.errors import InputError, import_extra
-from nearwise.labels import rows_by_class
-from nearwise.pairwise.executor import run, spans
-from nearwise.pairwise.neighbors import Graph, Search, stack
+from nearwise.arrays import indices, rows_by_class, spans
+from nearwise.errors import InputError
+from nearwise.pairwise.search import Search, stack
 from nearwise.pairwise.selection import screen_tile
 from nearwise.pairwise.settings import settings
-from nearwise.pairwise.space import Space, indices
+from nearwise.pairwise.space import Space
+from nearwise.pairwise.tasks import run
 from nearwise.pairwise.tiles import TILE
-from nearwise.types import Array
+from nearwise.types import Array, Graph, is_sparse
 
 _AIM = 0.975  # the recall that the count of probed cells is set for
 _SAMPLE = 1000
@@ -26,14 +24,11 @@ _BATCH = 2**15  # queries that share the cost of reading each cell
 
 class Cells:
     def __init__(self, space: Space) -> None:
-        if sparse.issparse(space.X) or not space.metric.tiled or space.metric.p != 2:
+        if is_sparse(space.X) or not space.metric.tiled or space.metric.p != 2:
             raise InputError("Approximate search needs dense rows, and the Euclidean or cosine metric.")
-        faiss = import_extra("faiss", "approximate")
-        faiss.omp_set_num_threads(settings().threads)
         count = max(1, min(int(2 * len(space) ** 0.5), len(space) // 40))
-        means = faiss.Kmeans(space.shape[1], count, niter=10, seed=0, min_points_per_centroid=1)
-        means.train(space.block(_sample(len(space), 48 * count, 0)).values)
-        self.space, self.centres = space, means.centroids
+        sample = space.block(_sample(len(space), 48 * count, 0)).values
+        self.centres = settings().backend.centroids(sample, count, settings().threads)
         homes = run(lambda cut: self.nearest(space.block(cut).values, 1)[:, 0], spans(len(space), TILE))
         self.home = np.concatenate(homes)
         self.members = rows_by_class(self.home, count)
@@ -47,12 +42,13 @@ class Cells:
             return self.closeness(values).argmax(axis=1)[:, None]
         return np.argpartition(self.closeness(values), -count, axis=1)[:, -count:].astype(np.int32)
 
-    def probes(self, k: int) -> int:
-        """How many cells hold the aimed share of a sample's true neighbours."""
-        rows = _sample(len(self.space), _SAMPLE, 1)
-        places = np.argsort(np.argsort(-self.closeness(self.space.block(rows).values), axis=1), axis=1)
-        needed = np.take_along_axis(places, self.home[_exact(self.space, k, rows)], axis=1)
-        return min(int(np.quantile(needed, _AIM)) + 2, len(self.members))
+
+def _probes(space: Space, k: int) -> int:
+    """How many cells hold the aimed share of a sample's true neighbours."""
+    cells, rows = space.cached(Cells), _sample(len(space), _SAMPLE, 1)
+    places = np.argsort(np.argsort(-cells.closeness(space.block(rows).values), axis=1), axis=1)
+    needed = np.take_along_axis(places, cells.home[_exact(space, k, rows)], axis=1)
+    return min(int(np.quantile(needed, _AIM)) + 2, len(cells.members))
 
 
 def _sample(count: int, size: int, seed: int) -> Array:
@@ -66,12 +62,11 @@ def _exact(space: Space, k: int, rows: Array) -> Array:
 
 def search_cells(search: Search, numbers: Array | None = None) -> Graph:
     space = search.space
-    cells = space.remember("cells", lambda: Cells(space))
-    k = min(search.k, len(space) - 1)
-    probes = space.remember(("probes", k), lambda: cells.probes(k))
+    cells = space.cached(Cells)
+    probes = space.cached(_probes, min(search.k, len(space) - 1))
 
     def answer(numbers: Array) -> Graph:
-        queries: Any = search.block(numbers)
+        queries = space.foreign_block(search.queries[numbers])
         probed = np.vstack([cells.nearest(queries.values[cut], probes) for cut in spans(len(numbers), TILE)])
         askers = sparse.csr_array(
             (np.ones(probed.size, bool), probed.ravel(), np.arange(0, probed.size + 1, probes)),
@@ -100,9 +95,11 @@ def search_cells(search: Search, numbers: Array | None = None) -> Graph:
     return keys[order], rows[order]
 
 
-def measure_recall(space: Space, k: int) -> float:
-    """The share of true neighbours found, on rows that played no part in setting the search."""
+def measure_recall(space: Space, k: int) -> float | None:
+    """The share of true neighbours found, on rows that played no part in setting the search. None if it is exact."""
+    if not space.approximate:
+        return None
     rows = _sample(len(space), _SAMPLE, 2)
-    kept = space.memo.get("graph")
+    kept = space.graph
     found = kept[1][rows, :k] if kept and kept[1].shape[1] >= k else search_cells(Search(space, k, None), rows)[1]
     return float(np.mean((_exact(space, k, rows)[:, :, None] == found[:, None]).any(axis=2)))

@@ -11,12 +11,14 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from nearwise.arrays import spans
 from nearwise.errors import InputError
-from nearwise.pairwise.executor import run, spans
+from nearwise.pairwise.block import Block
 from nearwise.pairwise.kernels import Kernel
-from nearwise.pairwise.settings import settings
+from nearwise.pairwise.settings import matrix_budget
 from nearwise.pairwise.space import Space, symmetric
-from nearwise.pairwise.tiles import TILE, Block
+from nearwise.pairwise.tasks import run
+from nearwise.pairwise.tiles import TILE
 from nearwise.types import Array
 
 _MOST_BANDS = 256
@@ -136,7 +138,7 @@ class RingCache(KernelCache):
         self.source, self.diagonal = source, source.diagonal
         self.bands = np.unique(edges[np.searchsorted(edges, np.linspace(0, count, _MOST_BANDS + 1))])
         self.where = np.full((len(self.bands) - 1, count), -1)
-        budget = 3 * settings().memory // 4 // np.dtype(source.dtype).itemsize
+        budget = matrix_budget() // np.dtype(source.dtype).itemsize
         # Pages that are never written cost nothing. The ring must hold two requests of `least_rows`.
         self.values = np.empty(max(min(budget, 3 * count**2), 3 * min(least_rows, count) * count), source.dtype)
         self.head = 0
@@ -180,4 +182,4 @@ class RingCache(KernelCache):
 
 
 def fits_whole(source: KernelRows) -> bool:
-    return len(source) ** 2 * np.dtype(source.dtype).itemsize <= 3 * settings().memory // 4
+    return len(source) ** 2 * np.dtype(source.dtype).itemsize <= matrix_budget()

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
+from nearwise.arrays import spans
 from nearwise.errors import InputError
+from nearwise.pairwise.block import Block
 from nearwise.pairwise.compiled import compiled_finite
-from nearwise.pairwise.executor import run, spans
 from nearwise.pairwise.kernels import KERNELS, Kernel
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.tiles import TILE, Block
-from nearwise.types import Array, Matrix
+from nearwise.pairwise.tasks import run
+from nearwise.pairwise.tiles import TILE
+from nearwise.types import Array, Matrix, Sparse, is_sparse
 
 _FEW = 32  # queries too few to be worth screening
 _ROUNDING = 1e-6  # ten times float32's precision
@@ -24,10 +26,10 @@ class Weights:
 
     def __init__(self, matrix: Matrix) -> None:
         self.shape = matrix.shape
-        filled = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+        filled = matrix.nnz if is_sparse(matrix) else np.count_nonzero(matrix)
         self.dense = filled > 0.12 * self.shape[0] * self.shape[1] or self.shape[0] * self.shape[1] < 2**14
         if self.dense:
-            values = matrix.toarray() if sparse.issparse(matrix) else matrix
+            values = matrix.toarray() if is_sparse(matrix) else matrix
         else:
             matrix = sparse.csr_array(matrix)
             self.starts = matrix.indptr.astype(np.int64)
@@ -76,25 +78,30 @@ class Similarities:
         self.space = Space(centres, KERNELS[kernel.name])
         self.kernel = Kernel("poly", 1.0, 1, 0.0) if kernel.name == "linear" else kernel
 
-    def centres(self, dtype: Any = np.float64) -> Block:
-        return self.space.remember(dtype, lambda: self.space.block(slice(0, len(self.space)), dtype))
+    def centres(self, dtype: DTypeLike = np.float64) -> Block:
+        return self.space.cached(_whole, dtype)
 
     def of(self, queries: Matrix) -> Array:
         """Centres x queries, in float64."""
         if self.kernel.name == "precomputed":
             values = queries[:, self.space.X.ravel()].T
-            return np.ascontiguousarray(values.toarray() if sparse.issparse(values) else values, np.float64)
+            return np.ascontiguousarray(values.toarray() if is_sparse(values) else values, np.float64)
         return self.of_block(self.space.foreign_block(queries, np.float64))
 
     def of_block(self, b: Block) -> Array:
         space, dtype = self.space, b.values.dtype.type
         out = np.empty((len(space), len(b)), dtype)
-        size = TILE * max(1, 256 // len(b))
-        for a, span in space.remember(
-            (dtype, size), lambda: [(self.centres(dtype)[s], s) for s in spans(len(space), size)]
-        ):
+        for a, span in space.cached(_pieces, dtype, TILE * max(1, 256 // len(b))):
             self.kernel.finish(space.frame, a, b, space.frame.product(a, b, out[span]))
         return out
+
+
+def _whole(space: Space, dtype: DTypeLike) -> Block:
+    return space.block(slice(0, len(space)), dtype)
+
+
+def _pieces(space: Space, dtype: DTypeLike, size: int) -> list[tuple[Block, slice]]:
+    return [(space.cached(_whole, dtype)[span], span) for span in spans(len(space), size)]
 
 
 class Expansion(Similarities):
@@ -167,7 +174,8 @@ class Expansion(Similarities):
         if self.kernel.name == "precomputed":
             return self(queries)[functions, numbers]
         asked = queries if isinstance(queries, Block) else self.space.foreign_block(queries, np.float64)
-        frame, weights, centres = self.space.frame, self.matrix, self.centres(asked.values.dtype.type)
+        frame, centres = self.space.frame, self.centres(asked.values.dtype.type)
+        weights: Sparse = self.matrix
         # Whatever can be is done for all functions at once: small calls would keep the threads waiting.
         order = np.argsort(functions.astype(np.min_scalar_type(len(self.intercepts))), kind="stable")
         askers, edges = numbers[order], np.cumsum(np.bincount(functions + 1)).tolist()

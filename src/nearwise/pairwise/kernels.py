@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from scipy import sparse
 
+from nearwise.arrays import spans
 from nearwise.errors import InputError
-from nearwise.pairwise.executor import spans
+from nearwise.pairwise.block import Block
 from nearwise.pairwise.metrics import EUCLIDEAN, MANHATTAN, Metric
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.tiles import Block, Frame, affine, sparse_moments
-from nearwise.types import Array
+from nearwise.pairwise.tiles import Frame, affine, sparse_moments
+from nearwise.types import Array, is_sparse
 
 KERNELS = {
     "rbf": EUCLIDEAN, "laplacian": MANHATTAN, "linear": EUCLIDEAN, "poly": EUCLIDEAN,
@@ -98,7 +98,7 @@ def resolve_gamma(gamma: float | str, space: Space) -> float:
     if gamma == "scale" and space.metric == MANHATTAN:
         return 1 / spread(space)
     if gamma == "scale":
-        means, variances = column_moments(space)
+        means, variances = space.cached(_column_moments)
         total = variances.sum() + len(means) * means.var()
         return 1 / float(total) if total > 0 else 1.0
     raise InputError(f'gamma must be "scale", "auto" or a number above 0, not {gamma!r}.')
@@ -106,21 +106,19 @@ def resolve_gamma(gamma: float | str, space: Space) -> float:
 
 def spread(space: Space) -> float:
     """The natural scale of a kernel: the features' summed variances, or for Manhattan their deviations."""
-    return float(np.sum(column_moments(space)[1] ** (space.metric.p / 2))) or 1.0
+    return float(np.sum(space.cached(_column_moments)[1] ** (space.metric.p / 2))) or 1.0
 
 
-def column_moments(space: Space) -> tuple[Array, Array]:
-    def compute() -> tuple[Array, Array]:
-        X, count = space.X, len(space)
-        if sparse.issparse(X):
-            return sparse_moments(X)
-        origin = np.array(X[0], np.float64)
-        sums = np.zeros(X.shape[1])
-        squares = np.zeros(X.shape[1])
-        for cut in spans(count, 2**16 // X.shape[1] + 1):
-            moved = X[cut] - origin
-            sums += np.add.reduce(moved)
-            squares += np.einsum("ij,ij->j", moved, moved)
-        return origin + sums / count, np.maximum(squares / count - (sums / count) ** 2, 0)
-
-    return space.remember("moments", compute)
+def _column_moments(space: Space) -> tuple[Array, Array]:
+    """Each column's mean and variance."""
+    X, count = space.X, len(space)
+    if is_sparse(X):
+        return sparse_moments(X)
+    origin = np.array(X[0], np.float64)
+    sums = np.zeros(X.shape[1])
+    squares = np.zeros(X.shape[1])
+    for cut in spans(count, 2**16 // X.shape[1] + 1):
+        moved = X[cut] - origin
+        sums += np.add.reduce(moved)
+        squares += np.einsum("ij,ij->j", moved, moved)
+    return origin + sums / count, np.maximum(squares / count - (sums / count) ** 2, 0)

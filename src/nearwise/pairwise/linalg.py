@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from nearwise.pairwise.executor import run, spans
+from nearwise.arrays import spans
 from nearwise.pairwise.space import symmetric
+from nearwise.pairwise.tasks import run
 from nearwise.types import Array
 
 

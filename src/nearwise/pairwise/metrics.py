@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
-from scipy import sparse
 
 from nearwise.errors import InputError
 from nearwise.pairwise.compiled import compiled, compiled_sum, helper
-from nearwise.types import Array, Matrix
+from nearwise.types import Array, Matrix, Sparse, is_sparse
 
 _POWERS = {"euclidean": 2.0, "l2": 2.0, "manhattan": 1.0, "cityblock": 1.0, "l1": 1.0, "chebyshev": np.inf}
 
@@ -60,7 +59,7 @@ def pair_keys(metric: Metric, A: Matrix, B: Matrix, rows: Array, columns: Array)
     rows = rows.astype(np.int64, copy=False)
     columns = columns.astype(np.int64, copy=False)
     cosine = metric.kind == "cosine"
-    if sparse.issparse(A):
+    if is_sparse(A):
         _sparse_keys(parts(A), parts(B), rows, columns, metric.p, cosine, np.zeros(A.shape[1], np.int32), out)
     else:
         (A, rows), (B, columns) = readable(A, rows), readable(B, columns)
@@ -84,7 +83,7 @@ def readable(X: Array, rows: Array) -> tuple[Array, Array]:
     return X, rows
 
 
-def parts(X: Matrix) -> tuple[Array, Array, Array]:
+def parts(X: Sparse) -> tuple[Array, Array, Array]:
     return X.indptr, X.indices, X.data
 
 

@@ -1,13 +1,13 @@
 """The weighted distance over mixed features: Σ weight·min(1, |a − b| / range)."""
 
 import numpy as np
-from scipy import sparse
 
 from nearwise.pairwise.metrics import MANHATTAN
-from nearwise.pairwise.neighbors import Graph, Rescaling, neighbors
+from nearwise.pairwise.neighbors import neighbors
+from nearwise.pairwise.search import Rescaling
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tiles import shifted
-from nearwise.types import Array, Matrix
+from nearwise.types import Array, Graph, Matrix, Sparse, is_sparse
 
 
 class MixedDistance:
@@ -20,16 +20,16 @@ class MixedDistance:
         self.high = (high - self.origin) * self.scale
 
     def space(self, X: Matrix) -> Space:
-        if not sparse.issparse(X):
+        if not is_sparse(X):
             return Space((X - self.origin) * self.scale, MANHATTAN)
-        moved = shifted(X, self.origin)
+        moved: Sparse = shifted(X, self.origin)
         moved.data *= self.scale[moved.indices]
         return Space(moved, MANHATTAN)
 
     def nearest(self, rows: Space, k: int, queries: Matrix) -> Graph:
         """A query outside the ranges is screened from the nearest point inside them, which bounds it below."""
         asked = rows.like(self.space(queries).X)
-        if sparse.issparse(asked):
+        if is_sparse(asked):
             inside = asked.copy()
             inside.data = np.clip(asked.data, self.low[asked.indices], self.high[asked.indices])
         else:
@@ -41,7 +41,7 @@ class MixedDistance:
         def capped(distances: Array, i: Array, j: Array) -> Array:
             pairs, caps = np.flatnonzero(outside[i]), self.high - self.low
             gaps = abs(asked[i[pairs]] - rows.X[j[pairs]])
-            if sparse.issparse(gaps):
+            if is_sparse(gaps):
                 gaps.data = np.minimum(gaps.data, caps[gaps.indices])
             else:
                 np.minimum(gaps, caps, out=gaps)

@@ -1,49 +1,24 @@
-"""Exact nearest neighbours: screen on float32 lower bounds, then settle in float64.
+"""Neighbour lists: read from a space's cache, or searched for exactly, approximately or on a cluster."""
 
-Each query keeps a few more than k candidates, those with the lowest bounds. If the k-th exact key is below
-every bound that was turned away, the list is proved. If not (ties, or digits lost in float32), the query is
-checked again against every row that its bound cannot rule out.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from numbers import Integral
-from threading import Lock
-
-import numpy as np
-from scipy import sparse
-
-from nearwise.errors import InputError
-from nearwise.pairwise.executor import run, spans
-from nearwise.pairwise.metrics import Metric, pair_keys
-from nearwise.pairwise.selection import screen_tile, settle_pairs
+from nearwise.arrays import spans
+from nearwise.pairwise.approximate import search_cells
+from nearwise.pairwise.metrics import Metric
+from nearwise.pairwise.search import Rescaling, Search, stack
 from nearwise.pairwise.settings import settings
-from nearwise.pairwise.space import Space, indices, upper_tiles
-from nearwise.pairwise.tiles import TILE, Block, affine
+from nearwise.pairwise.space import Space
+from nearwise.pairwise.tasks import distribute
+from nearwise.pairwise.tiles import TILE
 from nearwise.pairwise.validation import check_queries, check_rows
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Data, Graph
 
-Graph = tuple[Array, Array]  # for each query: k distances, nearest first, and the rows that they lead to
-_TREE_FEATURES, _TREE_ROWS = 6, 4000  # a k-d tree beats tiles on this few features and this many rows
 _CLUSTER_ROWS = 20_000
-
-
-@dataclass(frozen=True)
-class Rescaling:
-    """A dissimilarity that grows with the distance: a function of distances, query numbers and row numbers.
-
-    `bound` may be a cheaper function that never exceeds `exact`. Both broadcast.
-    """
-
-    exact: Callable[[Array, Array, Array], Array]
-    bound: Callable[[Array, Array, Array], Array] | None = None
 
 
 def kneighbors(
     X: Data,
     k: int,
     *,
-    queries: Data = None,
+    queries: Data | None = None,
     metric: str = "euclidean",
     p: float = 2.0,
     approximate: bool = False,
@@ -65,196 +40,23 @@ def kneighbors(
 def neighbors(space: Space, k: int, queries: Space | None = None, rescaling: Rescaling | None = None) -> Graph:
     """The k nearest rows of `space`, by distance or by a rescaling. Plain lists are kept for later calls."""
     if rescaling is not None:
-        return Search(space, k, queries, rescaling).graph()
-    memo, key = (space.memo, "graph") if queries is None else (queries.memo, space)
-    if key not in memo or memo[key][0].shape[1] < k:
-        keys, rows = Search(space, k, queries).graph()
-        memo[key] = space.metric.distance(keys), rows
-    return memo[key][0][:, :k], memo[key][1][:, :k]
-
-
-class Search:
-    """One search. Queries are named by their numbers; without `queries` they are the rows of the space."""
-
-    def __init__(self, space: Space, k: int, queries: Space | None, rescaling: Rescaling | None = None) -> None:
-        self.space = space
-        self.k = k
-        self.rescaling = rescaling
-        self.own = queries is None
-        self.queries: Matrix = space.X if queries is None else queries.X
-        self.others = len(space) - self.own
-        if not isinstance(k, Integral) or not 1 <= k <= self.others:
-            raise InputError(f"k must be a whole number from 1 to {self.others}, the count of other rows, not {k!r}.")
-        loose = rescaling is not None and rescaling.bound is not None
-        self.width: int = min(3 * k + 8 if loose else k + 3 + k // 4, self.others)
-        self.plain: bool = space.metric.tiled and rescaling is None
-        self.unit: float = space.frame.key_unit if space.metric.tiled else 1.0
-
-    def graph(self) -> Graph:
-        space, count = self.space, self.queries.shape[0]
-        if space.approximate:
-            from nearwise.pairwise.approximate import search_cells
-
-            return search_cells(self)
-        if settings().client is not None and min(len(space), count) >= _CLUSTER_ROWS and self.rescaling is None:
-            from nearwise.pairwise.cluster import spread
-
-            parts = dict(spread(Search.answer, self, spans(count, 8 * TILE)))
-            return stack([parts[place] for place in sorted(parts)])
-        return self.answer(slice(0, count))
-
-    def answer(self, cut: slice) -> Graph:
-        """The lists of a run of queries."""
-        screened = self._screen_all() if cut.stop - cut.start == self.queries.shape[0] else None
-
-        def answer_block(part: slice) -> Graph:
-            numbers = indices(part) + cut.start
-            if screened is None:
-                return self.exact(numbers)
-            return self.prove(numbers, screened[0][part].max(axis=1), screened[1][part])
-
-        count = cut.stop - cut.start
-        return stack(run(answer_block, spans(count, TILE if count > 4 * TILE else TILE // 4)))
-
-    def heaps(self, count: int) -> tuple[Array, Array]:
-        return np.full((count, self.width), np.inf, np.float32), np.full((count, self.width), -1, np.int32)
-
-    def selves(self, numbers: Array) -> Array:
-        return numbers if self.own else np.full_like(numbers, -1)
-
-    def block(self, numbers: Array) -> Block | None:
-        return self.space.foreign_block(self.queries[numbers]) if self.space.metric.tiled else None
-
-    def _screen_all(self) -> tuple[Array, Array] | None:
-        """Candidates for all queries at once, where there is a better way than block by block."""
-        space = self.space
-        dense = not sparse.issparse(space.X) and not sparse.issparse(self.queries)
-        if self.plain and dense and space.metric.p == 2 and settings().device is not None:
-            from nearwise.pairwise.device import screen_on_device
-
-            return screen_on_device(self, settings().device)
-        low = space.shape[1] <= _TREE_FEATURES and min(len(space), 8 * self.queries.shape[0]) >= _TREE_ROWS
-        if self.plain and dense and low and space.metric.kind == "minkowski":
-            return self._screen_by_tree()
-        return self._screen_half() if self.own and space.metric.tiled else None
-
-    def _screen_by_tree(self) -> tuple[Array, Array]:
-        from scipy.spatial import KDTree
-
-        tree = self.space.remember("tree", lambda: KDTree(self.space.X))
-        p = self.space.metric.p
-        reach, found = tree.query(self.queries, range(1, self.width + self.own + 1), p=p, workers=settings().threads)
-        return (reach**p * self.unit * (1 - 1e-6)).astype(np.float32), found
-
-    def _screen_half(self) -> tuple[Array, Array]:
-        """A graph needs half the tiles, since each serves its rows and its columns."""
-        heaps = self.heaps(len(self.space))
-        locks = {span.start: Lock() for span in self.space.spans}
-
-        def visit(cut: tuple[slice, slice]) -> None:
-            rows = indices(cut[0])
-            columns = indices(cut[1])
-            mirror = cut[0] != cut[1]
-            tile = self.bounds(*self.space.tile(*cut), rows, columns)
-            with locks[cut[0].start], locks[cut[1].start] if mirror else Lock():
-                screen_tile(*tile, rows, rows, columns, mirror, *heaps)
-
-        run(visit, upper_tiles(self.space.spans))
-        return heaps
-
-    def exact(self, numbers: Array) -> Graph:
-        heaps, a = self.heaps(len(numbers)), self.block(numbers)
-        slots, selves = np.arange(len(numbers)), self.selves(numbers)
-        for span in self.space.spans:
-            screen_tile(*self._bounds_to(a, numbers, span), slots, selves, indices(span), False, *heaps)
-        return self.prove(numbers, heaps[0][:, 0], heaps[1])
-
-    def _bounds_to(self, a: Block | None, numbers: Array, span: slice) -> tuple[Array, float, Array, Array]:
-        space, columns = self.space, indices(span)
-        if a is not None:
-            b = space.tile_block(span)
-            return self.bounds(a, b, space.frame.product(a, b), numbers, columns)
-        slots = np.repeat(np.arange(len(numbers)), len(columns))
-        rows = np.tile(columns, len(numbers))
-        return _ready(self._keys(numbers, slots, rows).reshape(len(numbers), -1))
-
-    def bounds(
-        self, a: Block, b: Block, products: Array, numbers: Array, rows: Array
-    ) -> tuple[Array, float, Array, Array]:
-        """Lower bounds on a tile's keys, as (tile, scale, row terms, column terms)."""
-        terms = a.floors(self.space.metric.p), b.floors(self.space.metric.p)
-        if self.rescaling is None:
-            return products, -2.0, *terms
-        affine(products, -2.0, *terms, 0.0, 1e38)
-        distances = self.space.metric.distance(np.divide(products, self.unit, dtype=np.float64))
-        return _ready((self.rescaling.bound or self.rescaling.exact)(distances, numbers[:, None], rows))
-
-    def _keys(self, numbers: Array, slots: Array, rows: Array) -> Array:
-        space = self.space
-        if space.metric.kind == "precomputed" or sparse.issparse(self.queries) == sparse.issparse(space.X):
-            keys = pair_keys(space.metric, self.queries, space.X, numbers[slots], rows)
+        return _search(Search(space, k, queries, rescaling))
+    kept = space.graph if queries is None else queries.lists_in.get(space)
+    if kept is None or kept[0].shape[1] < k:
+        keys, rows = _search(Search(space, k, queries))
+        kept = space.metric.distance(keys), rows
+        if queries is None:
+            space.graph = kept
         else:
-            keys = pair_keys(space.metric, space.like(self.queries[numbers]), space.X, slots, rows)
-        if self.rescaling is None:
-            return keys
-        return self.rescaling.exact(space.metric.distance(keys), numbers[slots], rows)
-
-    def _salts(self, numbers: Array) -> Array:
-        """What makes each query's lots its own. For a new row that is its content, not its place in a batch."""
-        if self.own:
-            return numbers
-        rows = self.queries[numbers]
-        if sparse.issparse(rows):
-            bits = _bits(rows.data) * (2 * rows.indices.astype(np.int64) + 1)
-            return np.diff(np.concatenate([[0], np.cumsum(bits)])[rows.indptr])
-        return _bits(rows) @ np.arange(1, 2 * rows.shape[1], 2)
-
-    def settle(self, numbers: Array, found: Array) -> Graph:
-        """The k best of each query's candidates, by exact keys. A candidate of −1 is no candidate."""
-        best = np.full((len(numbers), self.k), np.inf)
-        nearest = np.full((len(numbers), self.k), -1)
-        slots, places = np.nonzero((found >= 0) & (found != self.selves(numbers)[:, None]))
-        slots, rows = np.ascontiguousarray(slots), found[slots, places].astype(np.int64)
-        settle_pairs(slots, rows, self._keys(numbers, slots, rows), self._salts(numbers), best, nearest)
-        return best, nearest
-
-    def prove(self, numbers: Array, turned_away: Array | float, found: Array) -> Graph:
-        best, nearest = self.settle(numbers, found)
-        with np.errstate(over="ignore"):
-            reach = best[:, -1] * (self.unit if self.plain else 1)
-            reach = (reach + 1e-12 * np.abs(reach)).astype(np.float32)
-        unsure = ((reach >= turned_away) & (self.width < self.others)) | (nearest[:, -1] < 0)
-        if unsure.any():
-            best[unsure], nearest[unsure] = self._recheck(numbers[unsure], reach[unsure])
-        return best, nearest
-
-    def _recheck(self, numbers: Array, reach: Array) -> Graph:
-        best, nearest = self.settle(numbers, np.empty((len(numbers), 0), np.int32))
-        a = self.block(numbers)
-        selves = self.selves(numbers)
-        salts = self._salts(numbers)
-        for span in self.space.spans:
-            tile, *terms = self._bounds_to(a, numbers, span)
-            if self.plain:
-                affine(tile, *terms, 0.0, 1e38)
-            slots, rows = np.divmod(np.flatnonzero(tile <= reach[:, None]), tile.shape[1])
-            other = rows + span.start != selves[slots]
-            slots, rows = slots[other], rows[other] + span.start
-            settle_pairs(slots, rows, self._keys(numbers, slots, rows), salts, best, nearest)
-        return best, nearest
+            queries.lists_in[space] = kept
+    return kept[0][:, :k], kept[1][:, :k]
 
 
-def _bits(values: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return (np.asarray(values, np.float32) + np.float32(0)).view(np.int32)  # adding 0 turns −0 into 0
-
-
-def _ready(keys: Array) -> tuple[Array, float, Array, Array]:
-    """Rounding keeps the order of values, so rounded bounds can be compared with rounded keys."""
-    with np.errstate(over="ignore"):
-        tile = keys.astype(np.float32)
-    return tile, 1.0, np.zeros(len(tile), np.float32), np.zeros(tile.shape[1], np.float32)
-
-
-def stack(graphs: list[Graph]) -> Graph:
-    return np.concatenate([keys for keys, _ in graphs]), np.concatenate([rows for _, rows in graphs])
+def _search(search: Search) -> Graph:
+    space, count = search.space, search.queries.shape[0]
+    if space.approximate:
+        return search_cells(search)
+    if settings().backend.cluster and min(len(space), count) >= _CLUSTER_ROWS and search.rescaling is None:
+        parts = dict(distribute(Search.answer, search, spans(count, 8 * TILE)))
+        return stack([parts[place] for place in sorted(parts)])
+    return search.answer(slice(0, count))

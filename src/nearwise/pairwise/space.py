@@ -1,20 +1,25 @@
 """The shared object: a set of rows with a metric, which keeps what it has computed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
+from nearwise.arrays import indices, spans
+from nearwise.pairwise.block import Block
 from nearwise.pairwise.compiled import compiled
-from nearwise.pairwise.executor import run, spans, strips
 from nearwise.pairwise.metrics import EUCLIDEAN, Metric, pair_keys
-from nearwise.pairwise.settings import settings
-from nearwise.pairwise.tiles import TILE, Block, Frame, affine
-from nearwise.types import Array, Matrix
+from nearwise.pairwise.settings import matrix_budget, settings
+from nearwise.pairwise.tasks import run, strips
+from nearwise.pairwise.tiles import TILE, Frame, affine
+from nearwise.types import Array, Graph, Matrix, is_sparse
 
 Result = TypeVar("Result")
+Options = ParamSpec("Options")
+_CHEAP_COLUMNS = 32  # with so few, computing a product again is as quick as reading it from memory
 
 
 class Space:
@@ -29,7 +34,10 @@ class Space:
         self.X, self.metric, self.approximate = X, metric, approximate
         self.shape = X.shape
         self.products: Array | None = None
-        self.memo: dict[Any, Any] = {}
+        self.graph: Graph | None = None  # the widest lists so far of these rows among themselves
+        self.lists_in: dict[Space, Graph] = {}  # and as queries of other spaces
+        self._others: dict[tuple[Metric, bool], Space] = {}
+        self._results: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -37,15 +45,21 @@ class Space:
     def __reduce__(self) -> tuple:
         return Space, (self.X, self.metric, self.approximate)
 
-    def remember(self, key: Any, compute: Callable[[], Result]) -> Result:
-        """The value of `compute()`, computed once for these rows."""
-        if key not in self.memo:
-            self.memo[key] = compute()
-        return self.memo[key]
+    def cached(
+        self, compute: Callable[Concatenate["Space", Options], Result], *args: Options.args, **kwargs: Options.kwargs
+    ) -> Result:
+        """`compute(self, ...)`, computed once for these rows."""
+        key = compute, args, *kwargs.items()
+        if key not in self._results:
+            self._results[key] = compute(self, *args, **kwargs)
+        return self._results[key]
 
-    def under(self, metric: Metric) -> "Space":
-        """The same rows under another metric."""
-        return self if metric == self.metric else self.remember(metric, lambda: Space(self.X, metric))
+    def under(self, metric: Metric, approximate: bool | None = None) -> "Space":
+        """The same rows under another metric. It is made once, so estimators share it as they share this one."""
+        key = metric, self.approximate if approximate is None else approximate
+        if key == (self.metric, self.approximate):
+            return self
+        return self._others.setdefault(key, Space(self.X, *key))
 
     def subset(self, rows: Array) -> "Space":
         X = self.X[np.ix_(rows, rows)] if self.metric.kind == "precomputed" else self.X[rows]
@@ -61,23 +75,26 @@ class Space:
 
     def like(self, X: Matrix) -> Matrix:
         """`X`, dense or sparse as these rows are."""
-        if sparse.issparse(X) == sparse.issparse(self.X):
+        if is_sparse(X) == is_sparse(self.X):
             return X
-        return X.toarray() if sparse.issparse(X) else sparse.csr_array(np.asarray(X, np.float64))
+        return X.toarray() if is_sparse(X) else sparse.csr_array(np.asarray(X, np.float64))
 
-    def block(self, rows: slice | Array, dtype: Any = np.float32) -> Block:
+    def block(self, rows: slice | Array, dtype: DTypeLike = np.float32) -> Block:
         """Some of these rows, ready for products."""
         return self.frame.block(self.X, indices(rows), dtype)
 
-    def foreign_block(self, X: Matrix, dtype: Any = np.float32) -> Block:
+    def foreign_block(self, X: Matrix, dtype: DTypeLike = np.float32) -> Block:
         """Other rows, ready for products with these."""
         return self.frame.block(self.like(X), np.arange(X.shape[0]), dtype)
 
-    def tile_block(self, span: slice, dtype: Any = np.float32) -> Block:
+    def tile_block(self, span: slice, dtype: DTypeLike = np.float32) -> Block:
         """The block of one of `spans`, kept if all of them fit the budget."""
-        if isinstance(self.X, np.memmap) or self.X.size * np.dtype(dtype).itemsize > settings().memory // 2:
+        if isinstance(self.X, np.memmap) or self.X.size * np.dtype(dtype).itemsize > settings().memory // 8:
             return self.block(span, dtype)
-        return self.remember((span.start, dtype), lambda: self.block(span, dtype))
+        return self.cached(Space._run_of_rows, span.start, span.stop, dtype)
+
+    def _run_of_rows(self, start: int, stop: int, dtype: DTypeLike) -> Block:
+        return self.block(slice(start, stop), dtype)
 
     def tile(self, rows: slice, columns: slice) -> tuple[Block, Block, Array]:
         """The blocks of two of `spans`, and their products."""
@@ -89,9 +106,17 @@ class Space:
         )
 
     def keep_products(self) -> None:
-        """Keep every tile from now on, if that leaves room in the budget for a kernel matrix as large."""
-        if self.products is None and self.metric.tiled and 8 * len(self) ** 2 <= settings().memory:
+        """Keep every tile from now on, if that saves time and leaves room in the budget for a kernel matrix."""
+        worth_it = self.metric.tiled and (self.shape[1] > _CHEAP_COLUMNS or is_sparse(self.X))
+        if self.products is None and worth_it and 8 * len(self) ** 2 <= matrix_budget():
             self.products = symmetric(len(self), np.float32, lambda i, j: self.tile(i, j)[2])
+
+    def make_room(self, size: int) -> None:
+        """Drop the products that are kept under any metric, unless `size` more bytes fit the budget beside them."""
+        holders = [space for space in (self, *self._others.values()) if space.products is not None]
+        if size + 4 * len(holders) * len(self) ** 2 > matrix_budget():
+            for space in holders:
+                space.products = None
 
     def exact_keys(self, queries: Matrix, lists: Array | None = None) -> Array:
         """Exact keys from each query to the rows in its list, or to all rows."""
@@ -103,14 +128,6 @@ class Space:
     def distances_to(self, queries: Matrix, lists: Array) -> Array:
         keys = run(lambda cut: self.exact_keys(queries[cut], lists[cut]), spans(len(lists), TILE))
         return self.metric.distance(np.vstack(keys))
-
-    def recall(self, k: int) -> float | None:
-        """The share of true neighbours that an approximate search finds, on a sample."""
-        if not self.approximate:
-            return None
-        from nearwise.pairwise.approximate import measure_recall
-
-        return measure_recall(self, k)
 
     def keys(self, queries: Matrix) -> Array:
         """Float64 keys from a few rows to all of these. Those that rounding could spoil are exact."""
@@ -135,16 +152,12 @@ class Space:
         return np.concatenate(run(lambda cut: function(self.metric.distance(self.keys(queries[cut])), cut), cuts))
 
 
-def indices(rows: slice | Array) -> Array:
-    return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows.astype(np.int64, copy=False)
-
-
 def upper_tiles(cuts: list[slice]) -> list[tuple[slice, slice]]:
     """Each unordered pair of slices, the diagonal first."""
     return [(a, b) for offset in range(len(cuts)) for a, b in zip(cuts, cuts[offset:], strict=False)]
 
 
-def symmetric(size: int, dtype: Any, tile: Callable[[slice, slice], Array], side: int = TILE) -> Array:
+def symmetric(size: int, dtype: DTypeLike, tile: Callable[[slice, slice], Array], side: int = TILE) -> Array:
     """A symmetric matrix from the tiles of its upper half."""
     out = np.empty((size, size), dtype)
 

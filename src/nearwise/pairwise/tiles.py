@@ -1,54 +1,20 @@
-"""Blocks of rows made ready for products, and the product of two blocks.
+"""The frame in which rows become blocks, and the product of two blocks.
 
 With `norms` n and product P, the key of two rows is n + n − 2P. For p = 2 that is the usual expansion of
 the squared distance. For p = 1 it holds with sums for n and Σ min(a, b) for P.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
+from nearwise.pairwise.block import Block
 from nearwise.pairwise.compiled import compiled, compiled_finite, compiled_sum
 from nearwise.pairwise.metrics import Metric, check_width, parts, readable
 from nearwise.pairwise.settings import settings
-from nearwise.types import Array, Matrix
+from nearwise.types import Array, Matrix, Sparse, is_sparse
 
 TILE = 512  # rows in a block: a float32 tile then stays in a core's own cache
-_NOTHING = np.empty(0)
-
-
-@dataclass
-class Block:
-    values: Matrix
-    norms: Array
-    sizes: Array  # what the rounding error of a product is proportional to
-    resident: Any = None  # the values on a device, once they have been there
-    _floors: Array | None = None
-
-    def __getitem__(self, rows: slice | Array) -> "Block":
-        return Block(self.values[rows], self.norms[rows], self.sizes[rows])
-
-    def only_values(self, rows: Array) -> "Block":
-        """Some rows, for a product and nothing else."""
-        dense = isinstance(self.values, np.ndarray)
-        return Block(self.values.take(rows, axis=0) if dense else self.values[rows], _NOTHING, _NOTHING)
-
-    def __len__(self) -> int:
-        return self.values.shape[0]
-
-    def floors(self, p: float) -> Array:
-        """The norms, less the worst rounding of a float32 product: of its sum, its inputs and underflow."""
-        if self._floors is None:
-            depth = np.diff(self.values.indptr) if sparse.issparse(self.values) else self.values.shape[1]
-            self._floors = (self.norms - (depth + 16) * 2.0 ** -(22 + p) * self.sizes - 1e-30).astype(np.float32)
-        return self._floors
-
-    @cached_property
-    def by_column(self) -> Matrix:
-        return self.values.tocsc() if sparse.issparse(self.values) else np.ascontiguousarray(self.values.T)
 
 
 class Frame:
@@ -56,12 +22,12 @@ class Frame:
 
     def __init__(self, X: Matrix, metric: Metric) -> None:
         self.metric = metric
-        self.sparse = sparse.issparse(X)
+        self.sparse = is_sparse(X)
         self.width = X.shape[1]
         self.columns = None
-        if self.sparse:
+        if is_sparse(X):
             self.origin = None if metric.kind == "cosine" else sparse_origin(X)
-            rows = shifted(X, self.origin)
+            rows: Sparse = shifted(X, self.origin)
             extents = np.maximum.reduceat(np.append(np.abs(rows.data), 0), rows.indptr[:-1])
             if X.shape[1] > X.nnz:  # hashed features: most columns are empty, and cost nothing
                 self.columns = np.union1d(X.indices, [0])
@@ -88,7 +54,7 @@ class Frame:
             return np.zeros(len(block))
         return block.values @ (self.unit * (self.origin if self.columns is None else self.origin[self.columns]))
 
-    def block(self, X: Matrix, rows: Array, dtype: Any = np.float32) -> Block:
+    def block(self, X: Matrix, rows: Array, dtype: DTypeLike = np.float32) -> Block:
         """Move the given rows of `X` into this frame."""
         check_width(X, self.width)
         cosine, manhattan = self.metric.kind == "cosine", self.metric.p == 1
@@ -100,7 +66,7 @@ class Frame:
         _move(*readable(X, rows), self.origin, self.unit, _largest(dtype), cosine, manhattan, values, norms, sizes)
         return Block(values, norms, sizes)
 
-    def _sparse_block(self, X: Matrix, dtype: Any, cosine: bool, manhattan: bool) -> Block:
+    def _sparse_block(self, X: Sparse, dtype: DTypeLike, cosine: bool, manhattan: bool) -> Block:
         owner = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
         data = X.data if cosine else np.clip(X.data * self.unit, -(most := _largest(dtype)), most)
         norms = np.bincount(owner, np.abs(data) if manhattan else data**2, X.shape[0]).astype(np.float64)
@@ -122,16 +88,12 @@ class Frame:
             _sparse_products(parts(a.values), parts(b.by_column), self.metric.p == 1, out)
         elif self.metric.p == 1:
             _summed_minima(a.values, b.by_column, out)
-        elif settings().device is not None:
-            from nearwise.pairwise.device import device_product
-
-            device_product(a, b, out, settings().device)
         else:
-            np.matmul(a.values, b.values.T, out=out)
+            settings().backend.product(a, b, out)
         return out
 
 
-def _largest(dtype: Any) -> float:
+def _largest(dtype: DTypeLike) -> float:
     """Where values are clipped, so that squares fit. That only shortens distances, so bounds stay bounds."""
     return 1e15 if dtype == np.float32 else 1e150
 
@@ -140,7 +102,7 @@ def _extents(rows: Array, origin: Array) -> Array:
     return np.maximum.reduce(np.abs(rows - origin), axis=1)
 
 
-def sparse_moments(X: Matrix) -> tuple[Array, Array]:
+def sparse_moments(X: Sparse) -> tuple[Array, Array]:
     """Each column's mean and variance."""
     count, width = X.shape
     means = np.bincount(X.indices, X.data, width) / count
@@ -148,7 +110,7 @@ def sparse_moments(X: Matrix) -> tuple[Array, Array]:
     return means, (np.bincount(X.indices, (X.data - means[X.indices]) ** 2, width) + absent * means**2) / count
 
 
-def sparse_origin(X: Matrix) -> Array | None:
+def sparse_origin(X: Sparse) -> Array | None:
     """The means of the columns that lie far from 0, as a timestamp does. They are full, so centring adds nothing."""
     if not X.nnz or np.bincount(X.indices).max() < 0.9 * X.shape[0]:
         return None

@@ -1,16 +1,16 @@
 """What the prototype methods share: budgets, resampling, and the vote of the nearest prototypes."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.utils import _safe_indexing  # public, whatever its name
 
 from nearwise.estimator import Classifier, check_count, check_number, explanation
 from nearwise.hubness.occurrence import Occurrence
 from nearwise.hubness.votes import Rule, poll, probabilities
-from nearwise.pairwise.neighbors import Graph
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Graph, Matrix, is_sparse
 
 MODES = ("generate", "select")
 
@@ -25,29 +25,35 @@ def budget_count(budget: float, n_rows: int, n_classes: int) -> int:
     return max(n_classes, min(count, n_rows))
 
 
-class Resampler:
+class Resampler(Classifier):
+    """A classifier whose prototypes can stand for the training set."""
+
     prototype_labels_: Array
+    sample_indices_: Array  # only where the prototypes are real rows
+
+    def selects(self) -> bool:
+        return True
+
+    def vectors(self) -> Matrix:
+        """The prototypes as numbers, with a 0/1 column for each value of a nominal feature."""
+        return self.prototypes_
 
     def fit_resample(self, X: Data, y: Data) -> tuple[Data, Array]:
         """Fit, and return the prototypes and their labels as a training set for any other classifier."""
-        fitted: Any = self
-        fitted.fit(X, y)
-        if hasattr(fitted, "sample_indices_"):
-            return take_rows(X, fitted.sample_indices_), self.prototype_labels_
-        rows = fitted.prototypes_
-        if hasattr(X, "iloc") and not hasattr(rows, "iloc"):
-            rows = type(X)(rows, columns=X.columns)
+        self.fit(X, y)
+        if self.selects():
+            return take_rows(X, self.sample_indices_), self.prototype_labels_
+        rows = self.prototypes_
+        if isinstance(X, pd.DataFrame):
+            rows = pd.DataFrame(rows).set_axis(X.columns, axis=1)
         return rows, self.prototype_labels_
 
 
-def take_rows(X: Data, rows: Array | slice) -> Data:
-    if hasattr(X, "iloc"):
-        return X.iloc[rows]
-    return X.tocsr()[rows] if sparse.issparse(X) else np.asanyarray(X, object if _is_mixed(X) else None)[rows]
-
-
-def _is_mixed(X: Data) -> bool:
-    return not isinstance(X, np.ndarray) and np.asarray(X).dtype.kind == "U"
+def take_rows(X: Data, rows: Array) -> Data:
+    """Some rows, in the form that the user gave."""
+    if isinstance(X, list | tuple):
+        X = np.asarray(X, object if np.asarray(X).dtype.kind == "U" else None)
+    return _safe_indexing(X.tocsr() if is_sparse(X) else X, rows)
 
 
 def vote_shares(labels: Array, n_classes: int, voters: Array) -> Array:
@@ -56,7 +62,7 @@ def vote_shares(labels: Array, n_classes: int, voters: Array) -> Array:
     return poll(lambda ballots: probabilities(ballots, Rule("majority")), counts, voters, np.ones(voters.shape))
 
 
-class PrototypeVote(Resampler, Classifier):
+class PrototypeVote(Resampler):
     """The nearest prototypes vote. A subclass finds them."""
 
     n_neighbors: int
@@ -78,7 +84,7 @@ class PrototypeVote(Resampler, Classifier):
         """How near each row is to the prototypes: minus its least distance."""
         return -self._voters(X)[0][:, 0]
 
-    def explain(self, X: Data) -> Any:
+    def explain(self, X: Data) -> pd.DataFrame:
         """A DataFrame with a line for each query and voting prototype, and its share of the winning vote."""
         distances, rows = self._voters(X)
         answers = self.classes_[self._shares(rows).argmax(axis=1)]

@@ -1,18 +1,19 @@
 """Two classic ways to select rows, to compare against."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from nearwise.arrays import first_of_each_class, generator, spans
+from nearwise.data.training import training_data
 from nearwise.estimator import check_choice, check_count, derived
 from nearwise.hubness.occurrence import Occurrence
-from nearwise.labels import encode_labels, first_of_each_class, generator
-from nearwise.pairwise.executor import serial_blas, spans
-from nearwise.pairwise.neighbors import Graph, neighbors
+from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
+from nearwise.pairwise.tasks import serial_blas
 from nearwise.pairwise.validation import check_queries, check_rows
 from nearwise.prototypes.base import PrototypeVote, budget_count
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Graph, Seed
 
 _MERITS = {
     "good": lambda counts: counts.good,
@@ -30,7 +31,8 @@ class Selection(PrototypeVote):
         self._reset()
         check_count("n_neighbors", self.n_neighbors)
         space = check_rows(X, estimator=self)
-        classes, labels = encode_labels(y, len(space))
+        data = training_data(space.X, y)
+        classes, labels = data.classes, data.codes
         self.sample_indices_ = rows = np.sort(self._select(space, labels, len(classes)))
         self.prototypes_ = space.X[rows]
         self.prototype_labels_ = classes[labels[rows]]
@@ -75,7 +77,7 @@ class CondensedClassifier(Selection):
     2
     """
 
-    def __init__(self, *, n_neighbors: int = 1, random_state: Any = None) -> None:
+    def __init__(self, *, n_neighbors: int = 1, random_state: Seed = None) -> None:
         self.n_neighbors, self.random_state = n_neighbors, random_state
 
     @serial_blas()

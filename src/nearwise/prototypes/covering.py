@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearwise.labels import rows_by_class
-from nearwise.pairwise.executor import run, strips
+from nearwise.arrays import rows_by_class
 from nearwise.pairwise.space import Space
+from nearwise.pairwise.tasks import run, strips
 from nearwise.prototypes.similarity import SLACK
 from nearwise.types import Array
 

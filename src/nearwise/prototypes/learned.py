@@ -1,30 +1,31 @@
 """Our prototype method."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
 
+from nearwise.arrays import first_of_each_class, generator, spans
 from nearwise.coding.scoring import ScoringClassifier
+from nearwise.data.training import training_data
 from nearwise.estimator import check_choice, check_count, derived, explanation
-from nearwise.labels import encode_labels, first_of_each_class, generator
-from nearwise.pairwise.executor import serial_blas, spans, strips
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, spread
-from nearwise.pairwise.settings import settings
+from nearwise.pairwise.settings import DEFAULT_MEMORY
 from nearwise.pairwise.space import Space
+from nearwise.pairwise.tasks import serial_blas, strips
 from nearwise.pairwise.validation import as_matrix, check_rows
 from nearwise.prototypes.base import MODES, Resampler, budget_count
 from nearwise.prototypes.placement import choose, class_centres, coordinates, move, similarities
 from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for, tune
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, Data, Matrix, Seed, is_sparse
 
 MOST_PROTOTYPES = 4000  # the read-out costs prototypes² for each row
 _PLACING_ROWS = 10_000
 _STRETCHING_ROWS = 1000  # with fewer, learnt feature scales fit noise
 
 
-class HubPrototypeClassifier(Resampler, ScoringClassifier):
+class HubPrototypeClassifier(ScoringClassifier, Resampler):
     """A few prototypes, placed so that a ridge read-out of the similarities to them classifies well.
 
     A nearest-prototype rule suffers from hubness: a mean of many rows lies near everything. Here each
@@ -57,19 +58,26 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
     (30, True)
     """
 
-    def __init__(self, budget: float = 0.1, *, mode: str = "generate", random_state: Any = None) -> None:
+    def __init__(self, budget: float = 0.1, *, mode: str = "generate", random_state: Seed = None) -> None:
         self.budget, self.mode, self.random_state = budget, mode, random_state
 
+    def selects(self) -> bool:
+        return self.mode == "select"
+
     @serial_blas()
-    def fit(self, X: Data, y: Data) -> Self:
-        """Tune, place the prototypes on a sample of the rows, and fit the read-out on all."""
+    def fit(self, X: Data, y: Data, groups: Data | None = None) -> Self:
+        """Tune, place the prototypes on a sample of the rows, and fit the read-out on all.
+
+        Tuning leaves out a row together with its copies, and with the rows of its one of `groups`.
+        """
         self._reset()
         check_choice("mode", self.mode, MODES)
         space = check_rows(X, estimator=self)
         rng = generator(self.random_state)
-        classes, labels = encode_labels(y, len(space))
+        data = training_data(space.X, y, groups, copies=True)
+        classes, labels = data.classes, data.codes
         budget = min(budget_count(self.budget, len(space), len(classes)), max(MOST_PROTOTYPES, len(classes)))
-        tuning = tune(space, labels, spread(space), rng)
+        tuning = tune(space, data, spread(space), rng)
         rows = _sample(labels, budget, space.shape[1], rng)
         points, back = coordinates(space.X[rows])
         self.feature_scales_: Array | None = None
@@ -82,12 +90,12 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
             own = labels[self.sample_indices_]
         else:
             centres, own = class_centres(points, labels[rows], budget, rng)
-            stretch = len(rows) >= max(_STRETCHING_ROWS, 3 * space.shape[1]) and not sparse.issparse(space.X)
+            stretch = len(rows) >= max(_STRETCHING_ROWS, 3 * space.shape[1]) and not is_sparse(space.X)
             centres, scales, readout = move(points, labels[rows], centres, tuning, spread(space), stretch)
             self.prototypes_ = as_matrix(back(centres))
             self.feature_scales_ = scales if stretch else None
         self.coef_, self.intercept_ = self._read_out(space, labels, tuning, readout, len(rows))
-        self.gamma_, self.sharpness_ = tuning.gamma, tuning.sharpness
+        self.gamma_, self.inverse_temperature_ = tuning.gamma, tuning.inverse_temperature
         self.prototype_labels_, self.classes_ = classes[own], classes
         return self
 
@@ -101,7 +109,7 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
     def _stretched(self, rows: Matrix) -> Matrix:
         if self.feature_scales_ is None:
             return rows
-        return (rows.toarray() if sparse.issparse(rows) else rows) * self.feature_scales_
+        return (rows.toarray() if is_sparse(rows) else rows) * self.feature_scales_
 
     @derived
     def _expansion(self) -> Expansion:
@@ -120,7 +128,7 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
         """How well each row fits its best class: that class's score."""
         return self._by_strip(lambda strip: self._scores(strip).max(axis=0), X)
 
-    def explain(self, X: Data, top: int = 5) -> Any:
+    def explain(self, X: Data, top: int = 5) -> pd.DataFrame:
         """A DataFrame with a line for each query and each of the `top` prototypes that did most for its answer.
 
         `contribution` is what a prototype adds to the lead of the predicted class over the runner-up.
@@ -150,5 +158,5 @@ class HubPrototypeClassifier(Resampler, ScoringClassifier):
 def _sample(labels: Array, budget: int, n_features: int, rng: np.random.Generator) -> Array:
     """The rows that place the prototypes: every class, and as many others as the work and memory allow."""
     count = max(_PLACING_ROWS // (1 + (n_features > _PLACING_ROWS // 2)), 5 * budget)
-    count = max(2 * budget, min(count, settings().memory // (24 * max(budget + labels.max(), min(n_features, count)))))
+    count = max(2 * budget, min(count, DEFAULT_MEMORY // (24 * max(budget + labels.max(), min(n_features, count)))))
     return np.sort(np.concatenate(first_of_each_class(labels, rng.permutation(len(labels))))[:count])

@@ -1,26 +1,31 @@
 """NPBASIR-CLASS and NPBASIR SEL-CLASS: one prototype for each similarity class."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearwise.arrays import first_places, generator, rows_by_class
+from nearwise.data.copies import equal_rows
+from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
-from nearwise.estimator import check_choice, check_count, check_number, derived
-from nearwise.features.columns import check_table, fill_gaps, from_numbers, learn_categories, to_numbers
-from nearwise.features.copies import equal_rows
+from nearwise.estimator import Needs, check_choice, check_count, check_number, derived
+from nearwise.features.columns import TableReader, fill_gaps
 from nearwise.hubness.occurrence import Occurrence, outliers
-from nearwise.labels import encode_labels, first_places, generator, rows_by_class
-from nearwise.pairwise.executor import run, serial_blas
 from nearwise.pairwise.mixed import MixedDistance
-from nearwise.pairwise.neighbors import Graph, neighbors
+from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
+from nearwise.pairwise.tasks import run, serial_blas
 from nearwise.pairwise.validation import as_matrix
 from nearwise.prototypes.base import MODES, PrototypeVote, budget_count, vote_shares
 from nearwise.prototypes.covering import Cover, candidate_radii, covers
 from nearwise.prototypes.similarity import check_weights, column_shares, ranges_of, swarm_weights
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, Data, Graph, Matrix, Seed, is_sparse
 
 _JUDGES = 1000  # rows that judge each candidate threshold
 _PRICE = 0.01  # the accuracy that keeping all rows must bring to be worth it
@@ -33,7 +38,7 @@ class Prototypes(NamedTuple):
     members: sparse.csr_array  # the rows that each was made from
 
 
-class NPBasirClassifier(PrototypeVote):
+class NPBasirClassifier(PrototypeVote, TableReader):
     """Prototypes from similarity classes (Fernández Hernández et al. 2015; Frias et al. 2015).
 
     The first unused row gathers all rows at least `threshold` similar to it; they give one prototype and are
@@ -76,10 +81,10 @@ class NPBasirClassifier(PrototypeVote):
         threshold: float | str = "auto",
         budget: float | None = None,
         n_neighbors: int = 1,
-        weights: Any = "uniform",
+        weights: str | ArrayLike = "uniform",
         same_class: bool = True,
         drop_bad_hubs: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.mode = mode
         self.threshold = threshold
@@ -90,14 +95,26 @@ class NPBasirClassifier(PrototypeVote):
         self.drop_bad_hubs = drop_bad_hubs
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
+    def needs(self) -> Needs:
+        return Needs(("nominal",))
+
+    def frozen(self) -> Self:
+        return clone(self).set_params(threshold=max(self.threshold_, 0), budget=None, weights=self.feature_weights_)
+
+    def selects(self) -> bool:
+        return self.mode == "select"
+
+    def vectors(self) -> Matrix:
+        return self.vectors_
+
     @serial_blas()
-    def fit(self, X: Data, y: Data) -> Self:
-        """Weigh the features, choose the threshold and make the prototypes."""
+    def fit(self, X: Data, y: Data, groups: Data | None = None) -> Self:
+        """Weigh the features, choose the threshold and make the prototypes. The choice keeps `groups` whole."""
         self._reset()
         check_choice("mode", self.mode, MODES)
         check_count("n_neighbors", self.n_neighbors)
@@ -106,12 +123,13 @@ class NPBasirClassifier(PrototypeVote):
             if self.budget is not None:
                 raise InputError("A budget sets the threshold. Give one or the other.")
             radius = 1 - check_number("threshold", self.threshold, 'from 0 to 1, or "auto"', lambda v: 0 <= v <= 1)
-        table = check_table(self, X.X if isinstance(X, Space) else X, reset=True)
-        self.categories_ = learn_categories(table)
-        numbers = to_numbers(table, self.categories_)
+        numbers = self._with_flags(self._learn_columns(X.X if isinstance(X, Space) else X))
+        if self.schema_.images or self.schema_.of_kind("text"):
+            raise InputError("NPBASIR takes numbers and categories. For images or free text, use fit_model.")
         self.ranges_ = ranges_of(numbers)
         numbers = as_matrix(fill_gaps(numbers, self.ranges_[2]))
-        classes, labels = encode_labels(y, numbers.shape[0])
+        data = training_data(numbers, y, groups)
+        classes, labels = data.classes, data.codes
         self.feature_weights_ = self._weigh(numbers, labels, radius)
 
         rows, starters = self._eligible(numbers, labels)
@@ -121,7 +139,7 @@ class NPBasirClassifier(PrototypeVote):
         elif self.budget is not None:
             made = builder.within(budget_count(self.budget, len(labels), len(classes)))
         else:
-            made = builder.best()
+            made = builder.best(data.subset(rows, features=False))
         self.threshold_ = 1 - made.radius
         self.vectors_ = made.vectors
         self.prototype_labels_ = classes[made.labels]
@@ -155,9 +173,7 @@ class NPBasirClassifier(PrototypeVote):
     def prototypes_(self) -> Data:
         """In the units of X: an array or a sparse matrix, or a DataFrame where there are nominal features."""
         check_is_fitted(self)
-        if not self.categories_:
-            return self.vectors_
-        return from_numbers(self.vectors_, self.categories_, getattr(self, "feature_names_in_", None))
+        return self._without_flags(self.vectors_) if self.categories_ else self.vectors_
 
     @derived
     def _distance(self) -> MixedDistance:
@@ -169,8 +185,7 @@ class NPBasirClassifier(PrototypeVote):
         return self._distance.space(self.vectors_)
 
     def _nearest(self, X: Data, k: int) -> Graph:
-        check_is_fitted(self)
-        numbers = to_numbers(check_table(self, X.X if isinstance(X, Space) else X, reset=False), self.categories_)
+        numbers = self._with_flags(self._later_rows(X.X if isinstance(X, Space) else X))
         return self._distance.nearest(self._space, k, as_matrix(fill_gaps(numbers, self.ranges_[2])))
 
 
@@ -193,20 +208,33 @@ class Builder:
     def build(self, radii: Array) -> list[Prototypes]:
         return [self._emit(radius, cover) for radius, cover in zip(radii, self._covers(radii), strict=True)]
 
-    def best(self) -> Prototypes:
+    def best(self, data: TrainingData) -> Prototypes:
+        """By leave-one-out; or, since a row's group would vote for it, on a third of the groups."""
+        folds = [] if data.groups is None else data.whole_folds(3)
+        if not folds:
+            return self._emit(*self._best_cover(self._accuracy))
+        train, test = folds[0]
+        judges = test[:: len(test) // _JUDGES + 1]
+
+        def accuracy(made: Prototypes) -> float:
+            space = self.model._distance.space(made.vectors)
+            found = neighbors(space, min(self.model.n_neighbors, len(space)), self.space.subset(judges))[1]
+            return self._share_right(made, found, judges)
+
+        trial = Builder(self.model, self.numbers[train], self.labels[train], self.starters[train])
+        return self.build(np.array([trial._best_cover(accuracy)[0]]))[0]
+
+    def _best_cover(self, accuracy: Callable[[Prototypes], float]) -> tuple[float, Cover]:
         radii = candidate_radii(self.space, self.parts)
         count = len(self.labels)
-        small = [
-            pair
-            for pair in zip(radii, self._covers(radii), strict=True)
-            if len(pair[1].medoids) <= max(count / 2, len(self.classes))
-        ]
+        pairs = zip(radii, self._covers(radii), strict=True)
+        small = [pair for pair in pairs if len(pair[1].medoids) <= max(count / 2, len(self.classes))]
 
         def merit(pair: tuple[float, Cover]) -> float:
             made = self._emit(*pair)
-            return self._accuracy(made) - _PRICE * len(made.labels) / count
+            return accuracy(made) - _PRICE * len(made.labels) / count
 
-        return self._emit(*small[int(np.argmax(run(merit, small)))])
+        return small[int(np.argmax(run(merit, small)))]
 
     def within(self, budget: int) -> Prototypes:
         radii = np.r_[0, candidate_radii(self.space, self.parts)]
@@ -224,7 +252,7 @@ class Builder:
             members = sparse.vstack([members, more[0]], format="csr")
             labels = np.r_[labels, more[1]]
         vectors = self.numbers[members.indices] if self.selecting else self._means(members)
-        if sparse.issparse(vectors):
+        if is_sparse(vectors):
             vectors.sort_indices()
         # No prototype is emitted twice.
         firsts = first_places(equal_rows(vectors) * len(self.classes) + labels)
@@ -258,5 +286,8 @@ class Builder:
         sizes = np.diff(made.members.indptr)[found]
         distances = np.where(own, np.where(sizes > 1, distances * sizes / np.maximum(sizes - 1, 1), np.inf), distances)
         found = np.take_along_axis(found, np.argsort(distances, axis=1, kind="stable")[:, :k], axis=1)
+        return self._share_right(made, found, judges)
+
+    def _share_right(self, made: Prototypes, found: Array, judges: Array) -> float:
         answers = vote_shares(made.labels, len(self.classes), found).argmax(axis=1)
         return float(np.mean(answers == self.labels[judges]))

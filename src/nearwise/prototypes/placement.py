@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from nearwise.labels import class_means, first_of_each_class, rows_by_class
-from nearwise.pairwise.executor import run, strips
+from nearwise.arrays import class_means, first_of_each_class, rows_by_class
 from nearwise.pairwise.expansion import Similarities
 from nearwise.pairwise.kernels import Kernel
 from nearwise.pairwise.linalg import gram, multiply
+from nearwise.pairwise.tasks import run, strips
 from nearwise.pairwise.tiles import shifted, sparse_origin
 from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for
-from nearwise.types import Array, Matrix
+from nearwise.types import Array, Matrix, is_sparse
 
 _PACE = 0.05  # the first step, as a share of the data's radius
 _STRETCH = 0.12  # the most that a feature's scale changes in one step
@@ -37,7 +37,7 @@ def similarities(centres: Matrix, gamma: float, rows: Matrix) -> Array:
 def coordinates(X: Matrix) -> tuple[Array, Callable[[Array], Matrix]]:
     """The rows as dense points with no more columns than rows, and the way back for points in their span."""
     origin: Any
-    if sparse.issparse(X):
+    if is_sparse(X):
         used = np.union1d(X.indices, [0])
         origin = sparse_origin(X)
         size = _FILL * X.nnz // X.shape[0] + 1
@@ -45,16 +45,16 @@ def coordinates(X: Matrix) -> tuple[Array, Callable[[Array], Matrix]]:
     else:
         X = X - (origin := X.mean(axis=0, dtype=np.float64))
     if X.shape[1] <= X.shape[0]:
-        points, mix = X.toarray() if sparse.issparse(X) else X, None
+        points, mix = X.toarray() if is_sparse(X) else X, None
     else:
-        products = (X @ X.T).toarray() if sparse.issparse(X) else gram(X)
+        products = (X @ X.T).toarray() if is_sparse(X) else gram(X)
         products[np.diag_indices_from(products)] += 1e-9 * products.diagonal().max() + 1e-300
         points = mix = np.linalg.cholesky(products)
 
     def back(centres: Array) -> Matrix:
         if mix is not None:
             centres = solve_triangular(mix, centres.T, trans="T", lower=True, check_finite=False).T
-        if not sparse.issparse(X):
+        if not is_sparse(X):
             return origin + (centres if mix is None else multiply(centres, X))
         parts = run(
             lambda cut: _thinned(centres[cut] if mix is None else centres[cut] @ X, size),
@@ -121,8 +121,8 @@ def move(
     steps = int(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS))
     pace = _PACE * np.sqrt(spread / max(gamma * spread, 1) * _MOST_STEPS / steps)
     targets = targets_for(labels, n_classes)
-    drift = np.zeros_like(centres)
-    vigour = np.zeros((len(centres), 1))
+    first_moment = np.zeros_like(centres)
+    second_moment = np.zeros((len(centres), 1))
     scales, trend = np.ones(points.shape[1]), np.zeros(points.shape[1])
     for step in range(steps + 1):
         near = similarities(centres, gamma, points)
@@ -139,10 +139,10 @@ def move(
         to_points = multiply(near, points)
         to_centres = multiply(among, centres)
         slope = to_points + to_centres - (near.sum(axis=1) + among.sum(axis=1))[:, None] * centres
-        drift = 0.8 * drift + 0.2 * slope
-        vigour = 0.9 * vigour + 0.1 * (slope**2).sum(axis=1, keepdims=True)
+        first_moment = 0.8 * first_moment + 0.2 * slope
+        second_moment = 0.9 * second_moment + 0.1 * (slope**2).sum(axis=1, keepdims=True)
         length = pace * left * np.sqrt(1 - 0.9 ** (step + 1)) / (1 - 0.8 ** (step + 1))
-        moved = centres - length * drift / np.sqrt(vigour + 1e-18 * spread)
+        moved = centres - length * first_moment / np.sqrt(second_moment + 1e-18 * spread)
         if stretch:
             squares = points**2
             pull = ((slope + to_points) * centres).sum(axis=0) - near.sum(axis=0) @ squares

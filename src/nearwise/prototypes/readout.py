@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from nearwise.labels import first_places
-from nearwise.pairwise.executor import run
+from nearwise.arrays import first_places
+from nearwise.data.training import TrainingData
 from nearwise.pairwise.linalg import gram, multiply
 from nearwise.pairwise.space import Space
-from nearwise.softmax import fit_sharpness
+from nearwise.pairwise.tasks import run
+from nearwise.softmax import fit_inverse_temperature
 from nearwise.types import Array
 
 JITTER = 1e-4  # on the prototypes' own kernel, so that two may coincide
@@ -22,7 +23,7 @@ class Tuning(NamedTuple):
     log_loss: float
     gamma: float
     ridge: float
-    sharpness: float
+    inverse_temperature: float
 
 
 class Readout(NamedTuple):
@@ -33,19 +34,21 @@ class Readout(NamedTuple):
         return multiply(self.weights, similarities) + self.intercepts[:, None]
 
 
-def tune(space: Space, labels: Array, spread: float, rng: np.random.Generator) -> Tuning:
+def tune(space: Space, data: TrainingData, spread: float, rng: np.random.Generator) -> Tuning:
     """The kernel's width and the ridge, by exact leave-one-out with every row of a sample as a prototype.
 
     Prototypes are then placed to imitate that model. Tuning on the prototypes themselves would judge them on
     the rows that they were made from.
     """
-    order = rng.permutation(len(labels))
+    labels, order = data.codes, rng.permutation(len(data))
     count = int(np.clip(len(labels) // 2, *_TUNING_ROWS))
     met = labels[order][first_places(labels[order])]
     classes = max(_TUNING_CLASSES, count * len(met) // len(labels))  # each needs several rows in the sample
     sample = space.subset(rows := order[np.isin(labels[order], met[:classes])][:count])
     squares = sample.keys(sample.X)
     truth = np.unique(labels[rows], return_inverse=True)[1]
+    part = data.subset(rows, features=False)
+    folds = [] if part.groups is None else part.folds(10)  # a group is left out whole, as part of a fold
     targets = np.eye(max(truth.max() + 1, 2))[truth]
 
     def best_ridge(width: float) -> Tuning:
@@ -58,9 +61,13 @@ def tune(space: Space, labels: Array, spread: float, rng: np.random.Generator) -
         leverages = shares @ (vectors**2).T + 1 / len(rows)
         found = []
         for ridge, share, leverage in zip(_RIDGES, shares, leverages, strict=True):
-            misses = (centred - vectors @ (share[:, None] * along)) / np.maximum(1 - leverage, 1e-9)[:, None]
-            sharpness, loss = fit_sharpness(targets - misses, truth)
-            found.append(Tuning(round(loss, 9), width / spread, float(ridge), sharpness))
+            residuals = centred - vectors @ (share[:, None] * along)
+            misses = residuals / np.maximum(1 - leverage, 1e-9)[:, None]
+            for _, test in folds:
+                own = (vectors[test] * share) @ vectors[test].T + 1 / len(rows)
+                misses[test] = np.linalg.solve((1 + 1e-9) * np.eye(len(test)) - own, residuals[test])
+            inverse_temperature, loss = fit_inverse_temperature(targets - misses, truth)
+            found.append(Tuning(round(loss, 9), width / spread, float(ridge), inverse_temperature))
         return min(found)
 
     return min(run(best_ridge, _WIDTHS))

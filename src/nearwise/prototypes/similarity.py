@@ -4,18 +4,19 @@ F(x, y) = Σ weight·δ, where δ is 1 − |a − b| / range for a number, and w
 relation and its quality are recalled from Filiberto et al. (2010).
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from nearwise.data.labels import encode_labels
+from nearwise.data.rows import later_rows
 from nearwise.errors import InputError
 from nearwise.features.columns import Categories, column_summary, fill_gaps
-from nearwise.labels import encode_labels
-from nearwise.pairwise.executor import serial_blas
+from nearwise.features.preprocessor import Preprocessor
 from nearwise.pairwise.mixed import MixedDistance
+from nearwise.pairwise.tasks import serial_blas
 from nearwise.pairwise.validation import as_matrix
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, Data, Matrix, is_sparse
 
 SLACK = 1e-9  # so that rounding does not decide whether F reaches the threshold
 _PARTICLES, _ROUNDS, _CONSTRICTION, _PULL = 30, 100, 0.7298, 2.05
@@ -24,7 +25,7 @@ _MOST_ROWS, _MOST_GAPS = 250, 2**24  # the swarm's sample, and its table of pair
 
 def ranges_of(numbers: Matrix) -> Array:
     """Each column's least, greatest and mean value."""
-    if not sparse.issparse(numbers):
+    if not is_sparse(numbers):
         return np.array(column_summary(numbers)[:3])
     X = as_matrix(fill_gaps(numbers, np.zeros(0)))
     return np.array([X.min(axis=0).toarray().ravel(), X.max(axis=0).toarray().ravel(), np.zeros(X.shape[1])])
@@ -38,7 +39,7 @@ def column_shares(categories: Categories, n_features: int) -> sparse.csr_array:
     return sparse.csr_array((shares, (numeric + nominal, np.arange(len(shares)))), (n_features, len(shares)))
 
 
-def check_weights(weights: Any, n_features: int) -> Array:
+def check_weights(weights: ArrayLike | None, n_features: int) -> Array:
     weights = np.asarray(np.ones(n_features) if weights is None else weights, np.float64)
     if weights.shape != (n_features,) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
         raise InputError(f"weights must be {n_features} numbers, none negative and not all 0.")
@@ -50,16 +51,14 @@ def _quality(both: Array, similar: Array, class_sizes: Array) -> Array:
     return np.mean(2 * both / (similar + class_sizes), axis=0)
 
 
-def similarity_quality(X: Data, y: Data, threshold: float, weights: Data = None) -> float:
+def similarity_quality(X: Data, y: Data, threshold: float, weights: Data | None = None) -> float:
     """How well similarity classes match the true classes: the mean Dice overlap Θ, from 0 to 1.
 
     >>> similarity_quality([[0.0], [1.0], [9.0], [10.0]], list("aabb"), threshold=0.8)
     1.0
     """
-    from nearwise.features.preprocessor import Preprocessor
-
     reader = Preprocessor("none").fit(X)
-    numbers = as_matrix(reader.transform(X))
+    numbers = as_matrix(reader.numbers(later_rows(X, reader.schema_)))
     shares = check_weights(weights, reader.n_features_in_) @ column_shares(reader.categories_, reader.n_features_in_)
     space = MixedDistance(*ranges_of(numbers)[:2], shares).space(numbers)  # type: ignore[call-arg]
     labels = encode_labels(y, len(space))[1]

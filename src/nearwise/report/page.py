@@ -6,12 +6,12 @@ import jinja2
 from markupsafe import Markup
 
 import nearwise
+from nearwise.papers.faces import COMPLEXITY
+from nearwise.papers.reproduction import Reproduction
 from nearwise.report import plots
 from nearwise.report.diagram import plot_ranking
 from nearwise.report.style import svg
-from nearwise.study.face_paper import COMPLEXITY
 from nearwise.study.folder import write_text
-from nearwise.study.paper import Reproduction
 from nearwise.study.results import Study
 from nearwise.study.tables import is_numeric, readable
 

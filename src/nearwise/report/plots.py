@@ -6,10 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from nearwise.hubness.diagnosis import Diagnosis
+from nearwise.papers.faces import COMPLEXITY, GAIN
+from nearwise.papers.reproduction import Reproduction
 from nearwise.report.style import ACCENT, INK, MUTED, WARN, new_axes, plain
 from nearwise.study.curve import REFERENCE
-from nearwise.study.face_paper import COMPLEXITY, GAIN
-from nearwise.study.paper import Reproduction
 from nearwise.study.results import Study
 from nearwise.study.tables import file_size
 

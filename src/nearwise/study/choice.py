@@ -1,23 +1,24 @@
 """Fit the model that a study would choose."""
 
-from typing import Any
+from dataclasses import replace
 
-from nearwise.io.dataset import Dataset
-from nearwise.model.methods import STRONG_DEFAULTS
+from sklearn.base import BaseEstimator
+
+from nearwise.data.dataset import Dataset
 from nearwise.model.model import Model, check_reject
-from nearwise.study.plan import Protocol, Task, named_methods
-from nearwise.study.results import fitted_model
-from nearwise.study.runner import Progress, run_study
-from nearwise.types import Data
+from nearwise.study.plan import plan_task
+from nearwise.study.runner import run_folds
+from nearwise.study.splits import Protocol
+from nearwise.types import Data, Progress
 
 
 def fit_model(
-    X: Data,
-    y: Data = None,
+    X: Data | Dataset,
+    y: Data | None = None,
     *,
-    method: Any = None,
+    method: str | BaseEstimator | None = None,
     reject: float | None = None,
-    groups: Data = None,
+    groups: Data | None = None,
     scaling: str = "auto",
     approximate: bool = False,
     progress: Progress | None = None,
@@ -31,14 +32,14 @@ def fit_model(
     [0]
     """
     check_reject(reject)
-    data = X if isinstance(X, Dataset) else (X, y, groups)
-    protocol = Protocol(scaling=scaling, approximate=approximate)
-    task = Task(getattr(data, "name", "The data"), data, None, named_methods(method), protocol)
-    if method is None and len(task.splits) > 1:
-        method = run_study([task], progress=progress).best_method
-    elif method is None:  # such as one image of each person: nothing can be held out
-        method = next(name for name in STRONG_DEFAULTS if name in task.methods)
-    model = fitted_model(task, method, reject)
-    if isinstance(getattr(y, "name", None), str):  # so that `predict` finds the labels in a file
-        model.layout_["label"] = y.name
-    return model
+    model = Model(method, scaling=scaling, reject=reject, approximate=approximate)
+    if method is not None:
+        return model.fit(X, y, groups)
+    given = replace(X, test=None) if isinstance(X, Dataset) else X
+    task, prepared = plan_task(
+        "The data", (given, y, groups), None, None, Protocol(scaling=scaling, approximate=approximate)
+    )
+    chosen = max(task.recipes, key=lambda name: task.recipes[name].preference)
+    if len(task.splits) > 1:  # with one image of each person, nothing can be held out
+        chosen = run_folds([task], None, progress)[0].choice or chosen
+    return model.set_params(method=chosen).fit_prepared(prepared, task.recipes[chosen])

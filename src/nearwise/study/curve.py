@@ -31,9 +31,8 @@ def budget_curve(
     }
     points = [(name, budget, build(budget)) for name, build in kinds.items() for budget in budgets]
     points.append((REFERENCE, float("nan"), "hiknn"))
-    summary = compare(
-        {"data": (X, y)}, methods={f"{name} {budget}": each for name, budget, each in points}, **options
-    ).table
+    methods = {f"{name} {budget}": each for name, budget, each in points}
+    summary = compare({"data": (X, y)}, methods=methods, **options).table
     found = summary.reindex([f"{name} {budget}" for name, budget, _ in points])[
         ["accuracy", "deviation", "model_bytes"]
     ]

@@ -1,67 +1,81 @@
-"""Run every method on one split. Scaling, distances and neighbour lists are computed once for all of them."""
+"""Run methods on one split. Scaling, distances and neighbour lists are computed once for all of them."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from time import perf_counter
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
+import pandas as pd
 
-from nearwise.coding.tuning import OutputCodeSVCCV
-from nearwise.hubness.knn import HubnessKNN
-from nearwise.hubness.reductions import SHARED_NEIGHBORS
+from nearwise.errors import InputError
+from nearwise.estimator import Needs
 from nearwise.io.modelfile import stored_size
-from nearwise.model.training import Prepared, for_estimator
-from nearwise.pairwise.metrics import EUCLIDEAN
+from nearwise.model.inputs import Inputs
+from nearwise.model.methods import Recipe
+from nearwise.model.training import Prepared
+from nearwise.pairwise.metrics import Metric
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.validation import check_rows
-from nearwise.prototypes.base import take_rows
+from nearwise.progress import listening
 from nearwise.study.plan import Task
-
-Record = dict[str, Any]  # JSON values: the true classes, and each method's answers and costs or its error
-
-
-def run_fold(tasks: list[Task], job: tuple[int, int]) -> Record:
-    task = tasks[job[0]]
-    (train, test), protocol = task.splits[job[1]], task.protocol
-    groups = None if task.groups is None else task.groups[train]
-    y = task.classes[task.codes[train]]
-    prepared = Prepared(take_rows(task.X, train), y, groups, protocol.scaling, protocol.approximate)
-    queries = check_rows(prepared.preprocessor.transform(take_rows(task.test_X, test)))
-    estimators = {name: prepared.build(method) for name, method in task.methods.items()}
-    shared = _share(prepared.space, queries, list(estimators.values()))
-
-    outcomes: dict[str, Any] = {}
-    for name, method in task.methods.items():
-        estimator = estimators.pop(name)  # so that its memory is freed once it is scored
-        try:
-            start = perf_counter()
-            prepared.fit(method, estimator)
-            fitted = perf_counter()
-            answers = estimator.predict(for_estimator(estimator, queries))
-            before = shared.get(type(estimator), (0.0, 0.0))
-            outcomes[name] = {
-                "fit_seconds": fitted - start + before[0],
-                "predict_seconds": perf_counter() - fitted + before[1],
-                "model_bytes": stored_size(estimator),
-                "answers": np.searchsorted(task.classes, np.ravel(answers)).tolist(),
-            }
-        except Exception as error:  # one method's failure must not end the study
-            outcomes[name] = {"error": f"{type(error).__name__}: {' '.join(str(error).split())}"}
-    return {"training_rows": len(train), "truth": task.test_codes[test].tolist(), "methods": outcomes}
+from nearwise.study.records import Fold, Outcome
 
 
-def _share(space: Space, queries: Space, estimators: list[Any]) -> dict[type, tuple[float, float]]:
-    """Compute what several methods read. Returns the seconds, to fit and to predict, that each kind is charged."""
+class Job(NamedTuple):
+    task: int
+    fold: int
+    methods: tuple[str, ...]
+
+
+class Seconds(NamedTuple):
+    fit: float = 0.0
+    predict: float = 0.0
+
+
+def run_fold(tasks: list[Task], job: Job) -> Fold:
+    task = tasks[job.task]
+    train, test = task.splits[job.fold]
+    with listening(None):
+        prepared = Prepared(task.data if len(train) == len(task.data) else task.data.subset(train), task.scaling)
+        queries = Inputs(task.design.rows.take(test), prepared.preprocessor)
+        needs = {name: task.recipes[name].needs for name in job.methods}
+        shared = _share(prepared.inputs.space, queries.space, needs)
+        classes = pd.Index(task.data.classes, object)
+        outcomes = {name: _outcome(prepared, queries, task.recipes[name], shared[name], classes) for name in needs}
+    return Fold(len(train), task.design.codes[test].tolist(), outcomes)
+
+
+def _outcome(prepared: Prepared, queries: Inputs, recipe: Recipe, shared: Seconds, classes: pd.Index) -> Outcome:
+    try:
+        start = perf_counter()
+        estimator, form = prepared.fit(recipe)
+        fitted = perf_counter()
+        answers = estimator.predict(queries[form])
+        seconds = fitted - start + shared.fit, perf_counter() - fitted + shared.predict
+        if len(answers) != len(queries):
+            raise ValueError(f"it gave {len(answers)} answers for {len(queries)} rows")
+        return Outcome(classes.get_indexer(answers).tolist(), *seconds, stored_size(estimator.unwrapped()))
+    except Exception as error:  # one method's failure must not end the study
+        return Outcome(error=f"{type(error).__name__}: {' '.join(str(error).split())}")
+
+
+def _share(space: Space, queries: Space, needs: Mapping[str, Needs]) -> dict[str, Seconds]:
+    """Compute what several methods read. Each method is charged the seconds of all that it reads."""
     start = perf_counter()
-    if any(isinstance(estimator, OutputCodeSVCCV) for estimator in estimators):
+    if any(each.products for each in needs.values()):
         space.keep_products()
     products = perf_counter() - start
-    charges: dict[type, tuple[float, float]] = {OutputCodeSVCCV: (products, 0.0)}
-    voters = [each for each in estimators if isinstance(each, HubnessKNN) and each.metric == "euclidean"]
-    if voters and space.metric == EUCLIDEAN:
-        k = min(SHARED_NEIGHBORS if any(voter.reduction for voter in voters) else 5, len(space) - 1)
-        neighbors(space, k)
-        middle = perf_counter()
-        neighbors(space, k, queries)
-        charges[HubnessKNN] = middle - start, perf_counter() - middle
+    charges = {name: Seconds(products if each.products else 0.0) for name, each in needs.items()}
+    for metric in dict.fromkeys((each.metric, each.p) for each in needs.values() if each.neighbors):
+        readers = {
+            name: each.neighbors for name, each in needs.items() if each.neighbors and (each.metric, each.p) == metric
+        }
+        with suppress(InputError):  # the methods themselves will report it
+            own, k = space.under(Metric.named(*metric)), min(max(readers.values()), len(space) - 1)
+            start = perf_counter()
+            neighbors(own, k)
+            middle = perf_counter()
+            neighbors(own, k, queries)
+            before = 0.0 if own.products is None else products
+            charges |= dict.fromkeys(readers, Seconds(middle - start + before, perf_counter() - middle))
     return charges

@@ -13,7 +13,7 @@ import pandas as pd
 
 from nearwise.errors import InputError
 from nearwise.study import significance
-from nearwise.study.significance import Outcome
+from nearwise.study.significance import Significance
 from nearwise.types import Array, Data
 
 
@@ -25,7 +25,7 @@ class Ranking:
     ----------
     mean_ranks, mean_scores : Series
         By method name, each with its best first. Rank 1 is best.
-    friedman, iman_davenport : Outcome or None
+    friedman, iman_davenport : Significance or None
         Whether the methods differ at all: `statistic` and `pvalue`. None for one data set or one method.
     holm : DataFrame
         The tested pairs, clearest first: `a` (which the test favours), `b`, `pvalue` and Holm's `adjusted`.
@@ -47,8 +47,8 @@ class Ranking:
 
     mean_ranks: pd.Series
     mean_scores: pd.Series
-    friedman: Outcome | None
-    iman_davenport: Outcome | None
+    friedman: Significance | None
+    iman_davenport: Significance | None
     holm: pd.DataFrame
     test: str
     alpha: float
@@ -120,7 +120,7 @@ class Ranking:
         if self.friedman and self.iman_davenport:
             tables["Tests of any difference"] = pd.DataFrame(
                 [("Friedman", *self.friedman), ("Iman-Davenport", *self.iman_davenport)],
-                columns=["test", *Outcome._fields],
+                columns=["test", *Significance._fields],
             )
         if not self.holm.empty:
             tables[f"Pairs, by the {self.test}"] = self.holm
@@ -170,7 +170,7 @@ def rank(
     test: Literal["holm", "wilcoxon"] = "holm",
     control: str | None = None,
     alpha: float = 0.05,
-    sizes: Data = None,
+    sizes: Data | None = None,
 ) -> Ranking:
     """Compare methods over several data sets (Demšar 2006; García and Herrera 2008).
 
@@ -220,7 +220,7 @@ def rank(
     return _summarise(scores, pairs, name, alpha, sizes, control=control, omnibus=scores.shape[1] > 1)
 
 
-def rank_folds(table: Data, test_share: float, *, alpha: float = 0.05, sizes: Data = None) -> Ranking:
+def rank_folds(table: Data, test_share: float, *, alpha: float = 0.05, sizes: Data | None = None) -> Ranking:
     """Compare methods on one data set, by the corrected resampled t-test (Nadeau and Bengio 2003).
 
     `table` is folds x methods, and `test_share` is a fold's test rows divided by its training rows.
@@ -237,7 +237,7 @@ def rank_folds(table: Data, test_share: float, *, alpha: float = 0.05, sizes: Da
     return _summarise(scores, pairs, "corrected resampled t-test", alpha, sizes)
 
 
-def rank_rows(correct: Data, *, alpha: float = 0.05, sizes: Data = None) -> Ranking:
+def rank_rows(correct: Data, *, alpha: float = 0.05, sizes: Data | None = None) -> Ranking:
     """Compare methods on one fixed test set, by McNemar's exact test (Dietterich 1998).
 
     `correct` is test rows x methods, True where the answer was right. The rest is as in `rank`.
@@ -284,7 +284,7 @@ def _ranks(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _test_pairs(
-    values: pd.DataFrame, test: Callable[[Array, Array], Outcome], control: str | None = None
+    values: pd.DataFrame, test: Callable[[Array, Array], Significance], control: str | None = None
 ) -> pd.DataFrame:
     rows = []
     for a, b in combinations(values.columns, 2):
@@ -330,7 +330,7 @@ def _summarise(
     )
 
 
-def _as_json(outcome: Outcome | None) -> dict[str, float | None] | None:
+def _as_json(outcome: Significance | None) -> dict[str, float | None] | None:
     if outcome is None:
         return None
     return {name: value if math.isfinite(value) else None for name, value in outcome._asdict().items()}

@@ -4,20 +4,17 @@ import os
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from nearwise.errors import InputError
-from nearwise.io.modelfile import load
 from nearwise.io.write import csv_text
-from nearwise.model.methods import STRONG_DEFAULTS
 from nearwise.model.model import Model
-from nearwise.study.folder import Folder, write_text
-from nearwise.study.plan import Task
+from nearwise.study.folder import write_text
 from nearwise.study.ranking import Ranking, rank
 from nearwise.study.tables import latex, markdown, readable
 from nearwise.study.trial import Trial
+from nearwise.types import Json
 
 
 class Study:
@@ -33,11 +30,11 @@ class Study:
     best_method, best_model : for one data set, the chosen method, and a `Model` of it fitted on all rows.
     """
 
-    def __init__(self, trials: list[Trial], folder: Folder | None = None) -> None:
+    def __init__(self, trials: list[Trial], best_model: Model | None = None) -> None:
         if not any(trial.methods for trial in trials):
             raise InputError(f"Every method failed. {' '.join(trials[0].notes)}")
         self.trials = {trial.name: trial for trial in trials}
-        self.folder = folder
+        self.best_model = best_model
         self.only = trials[0] if len(trials) == 1 else None
         self.scores = pd.concat([trial.scores for trial in trials if trial.methods], ignore_index=True)
         means = {trial.name: trial.summary["accuracy"] for trial in trials if trial.methods}
@@ -61,25 +58,19 @@ class Study:
             return "There is too little evidence to rank the methods."
         if not self.only or self.best_method == self.ranking.winner:
             return self.ranking.verdict
-        usual = self.best_method in STRONG_DEFAULTS
+        usual = self.best_method == self.only.default
         why = "as a strong default that none clearly beats" if usual else "which clearly beats the default"
         return f"{self.ranking.verdict} The choice is {self.best_method}, {why}."
 
     @property
     def notes(self) -> list[str]:
-        return [f"{name}: " * (not self.only) + note for name, trial in self.trials.items() for note in trial.notes]
+        if self.only:
+            return self.only.notes
+        return [f"{name}: {note}" for name, trial in self.trials.items() for note in trial.notes]
 
     @property
     def best_method(self) -> str | None:
         return self.only.choice if self.only else None
-
-    @cached_property
-    def best_model(self) -> Model | None:
-        if not self.only:
-            return None
-        if self.only.task is not None:
-            return fitted_model(self.only.task, self.only.task.methods[self.best_method or ""])
-        return load(path) if self.folder and (path := self.folder.path / "model.nw").exists() else None
 
     def write_tables(self, folder: str | os.PathLike[str]) -> None:
         """Write scores.csv, with every fold, and `table` as scores.md and scores.tex."""
@@ -87,11 +78,11 @@ class Study:
         for name, text in (("csv", csv_text(self.scores)), ("md", markdown(table)), ("tex", latex(table))):
             write_text(Path(folder) / f"scores.{name}", text)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> Json:
         """The findings, as values that JSON can hold."""
         datasets = {
             name: {
-                "design": trial.plan["design"],
+                "design": trial.plan.design,
                 "methods": trial.summary.to_dict("index"),
                 "diagnosis": trial.diagnosis and trial.diagnosis.to_dict(),
             }
@@ -106,10 +97,3 @@ class Study:
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         return f"<p>{escape(self.verdict)}</p>{readable(self.table).to_html(index=False)}{notes}"
-
-
-def fitted_model(task: Task, method: Any, reject: float | None = None) -> Model:
-    model = Model(method, scaling=task.protocol.scaling, reject=reject, approximate=task.protocol.approximate)
-    model.fit(task.X, task.classes[task.codes], task.user_groups)
-    model.layout_ = task.layout or model.layout_
-    return model

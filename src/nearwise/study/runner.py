@@ -1,27 +1,37 @@
 """Run a study, or open one that was run before."""
 
 import os
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import replace
 
 from nearwise.errors import InputError
-from nearwise.pairwise.settings import settings
-from nearwise.study.fold import Record, run_fold
+from nearwise.hubness.diagnosis import Diagnosis, diagnose_space
+from nearwise.io.modelfile import load
+from nearwise.model.inputs import Inputs
+from nearwise.model.model import Model
+from nearwise.model.training import Prepared
+from nearwise.pairwise.metrics import EUCLIDEAN
+from nearwise.pairwise.tasks import distribute
+from nearwise.progress import announce
+from nearwise.study.fold import Job, run_fold
 from nearwise.study.folder import Folder
-from nearwise.study.plan import Protocol, Task, tasks_for
+from nearwise.study.plan import Datasets, Labelled, Methods, Task, by_name, plan_task, tests_by_name
+from nearwise.study.records import Fold
 from nearwise.study.results import Study
+from nearwise.study.signatures import signature
+from nearwise.study.splits import Protocol
 from nearwise.study.trial import Trial
-
-Progress = Callable[[int, int], None]
+from nearwise.types import Progress
 
 
 def compare(
-    datasets: Any,
+    datasets: Datasets,
     *,
-    methods: Any = None,
+    methods: Methods | None = None,
     folds: int = 5,
     repeats: int | None = None,
-    test: Any = None,
+    test: Labelled | Mapping[str, Labelled] | None = None,
     per_class: int | None = None,
     scaling: str = "auto",
     approximate: bool = False,
@@ -35,20 +45,20 @@ def compare(
     Parameters
     ----------
     datasets : {name: (X, y)}, {name: (X, y, groups)}, or one or a list of what `read_dataset` gives
-        Rows of one group, and exact copies, stay on one side of each split.
+        Rows of one group, rows with one id, and copies stay on one side of each split.
     methods : list of names and scikit-learn estimators, or a dict that names them
         By default, all the usual methods that the data's size allows.
     folds, repeats : int
         Stratified folds. By default they are repeated, up to three times, until 1,500 rows were tested.
     test : (X, y), or {name: (X, y)}
-        A fixed test set instead.
+        A fixed test set instead. Its rows that are also training rows, or share their group, are not scored.
     per_class : int
         Instead, `repeats` (10) random splits with this many training rows for each class.
     scaling, approximate
         As in `Model`.
     out : folder
-        Keeps each finished fold, so that the same call goes on where it stopped, and then the score tables.
-        A folder with other results is refused unless `overwrite` is set.
+        Keeps each method's outcome on each fold, so that a later call runs only what is new, edited or failed;
+        and then the score tables. A folder with results for other data is refused unless `overwrite` is set.
     progress : function
         Is told the counts of finished and of all folds.
 
@@ -59,66 +69,126 @@ def compare(
     >>> study.scores.groupby("method")["accuracy"].mean().gt(0.95).to_dict()
     {'knn': True, 'svm': True}
     """
-    tasks = tasks_for(datasets, test, methods, Protocol(folds, repeats, per_class, scaling, approximate, seed))
-    return run_study(tasks, None if out is None else Folder(out), overwrite, progress)
+    protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed)
+    tasks, prepared = plan_tasks(datasets, test, methods, protocol)
+    return run_study(tasks, prepared, None if out is None else Folder(out), overwrite, progress)
 
 
 def run_study(
-    tasks: list[Task], folder: Folder | None = None, overwrite: bool = False, progress: Progress | None = None
+    tasks: list[Task],
+    prepared: Prepared | None,
+    folder: Folder | None,
+    overwrite: bool,
+    progress: Progress | None = None,
 ) -> Study:
-    for task in tasks:
-        if not task.splits:
-            raise InputError(f"{task.name} has too few rows or groups in each class to leave any for testing.")
-    plans = [_plan(task) for task in tasks]
-    if folder:
-        folder.claim(
-            [plan | {"fingerprint": task.fingerprint()} for plan, task in zip(plans, tasks, strict=True)],
-            overwrite,
-        )
-    jobs = [(number, fold) for number, task in enumerate(tasks) for fold in range(len(task.splits))]
-    records = {job: record for job in jobs if folder and (record := folder.get(*job))}
-    tell = progress or (lambda *_: None)
-    tell(len(records), len(jobs))
-    for job, record in _results(tasks, [job for job in jobs if job not in records]):
-        records[job] = record
+    """What follows the plan: diagnose, run the folds, refit and write."""
+    with folder.locked() if folder else nullcontext():
         if folder:
-            folder.put(*job, record)
-        tell(len(records), len(jobs))
-    trials = [
-        Trial(plan, [records[number, fold] for fold in range(plan["folds"])], number, folder, task)
-        for number, (plan, task) in enumerate(zip(plans, tasks, strict=True))
-    ]
-    study = Study(trials, folder)
-    if folder:
-        study.write_tables(folder.path)
+            folder.claim(tasks, overwrite)
+        diagnoses = [_diagnosis(number, task, prepared, folder) for number, task in enumerate(tasks)]
+        trials = run_folds(tasks, folder, progress)
+        for trial, diagnosis in zip(trials, diagnoses, strict=True):
+            trial.diagnosis = diagnosis
+        study = Study(trials)
+        if prepared and study.best_method:
+            study.best_model = _refit(tasks[0], prepared, study.best_method)
+        if folder:
+            study.write_tables(folder.path)
     return study
 
 
-def _plan(task: Task) -> dict[str, Any]:
-    return {
-        "name": task.name,
-        "labels": task.labels,
-        "methods": list(task.methods),
-        "design": task.design,
-        "folds": len(task.splits),
-        "notes": task.notes,
-    }
+def score(datasets: Datasets, methods: Methods | None, protocol: Protocol, progress: Progress | None = None) -> Study:
+    """`compare`, with no diagnosis and no model."""
+    return Study(run_folds(plan_tasks(datasets, None, methods, protocol)[0], None, progress))
 
 
-def _results(tasks: list[Task], jobs: list[tuple[int, int]]) -> Iterator[tuple[tuple[int, int], Record]]:
-    if settings().client is None or not jobs:
-        return ((job, run_fold(tasks, job)) for job in jobs)
-    from nearwise.pairwise.cluster import spread
+def plan_tasks(
+    datasets: Datasets, test: Labelled | Mapping[str, Labelled] | None, methods: Methods | None, protocol: Protocol
+) -> tuple[list[Task], Prepared | None]:
+    """A task for each data set and, if there is only one, its rows prepared for the refit."""
+    named, tasks, prepared = by_name(datasets), [], None
+    tests = tests_by_name(test, list(named))
+    for name, given in named.items():
+        task, prepared = plan_task(name, given, tests.get(name), methods, protocol)
+        if not task.splits:
+            raise InputError(f"{name} has too few rows or groups in each class to leave any for testing.")
+        tasks.append(task)
+    return tasks, prepared if len(tasks) == 1 else None
 
-    return ((jobs[place], record) for place, record in spread(run_fold, tasks, jobs))
+
+def _diagnosis(number: int, task: Task, prepared: Prepared | None, folder: Folder | None) -> Diagnosis:
+    if folder and (stored := folder.diagnosis(number)):
+        return stored
+    announce("Diagnosing hubness")
+    prepared = prepared or Prepared(task.data, task.scaling)
+    inputs = prepared.inputs if prepared.data is task.data else Inputs(task.data.rows, prepared.preprocessor)
+    space = inputs.space.under(EUCLIDEAN, task.protocol.approximate)
+    found = diagnose_space(space, task.data, task.dataset.schema.n_features, prepared.preprocessor.scaling_)
+    if folder:
+        folder.put_diagnosis(number, found)
+    return found
+
+
+def run_folds(tasks: list[Task], folder: Folder | None, progress: Progress | None) -> list[Trial]:
+    """Run each method on each fold, unless the folder holds that outcome for the method as it is now."""
+    signatures = [
+        {name: signature(each.method) if folder else "" for name, each in task.recipes.items()} for task in tasks
+    ]
+    places = [(number, place) for number, task in enumerate(tasks) for place in range(len(task.splits))]
+    folds = {place: fold for place in places if folder and (fold := folder.fold(*place))}
+    jobs = [Job(*place, _missing(folds.get(place), signatures[place[0]])) for place in places]
+    reuse = [_reuse(task, [job for job in jobs if job.task == number]) for number, task in enumerate(tasks)]
+    jobs = [job for job in jobs if job.methods]
+
+    def tell(done: int) -> None:
+        announce("Folds", done, len(places))
+        if progress:
+            progress(done, len(places))
+
+    tell(done := len(places) - len(jobs))
+    for which, fold in distribute(run_fold, tasks, jobs):
+        number, place, _ = jobs[which]
+        new = {name: replace(each, signature=signatures[number][name]) for name, each in fold.methods.items()}
+        folds[number, place] = replace(fold, methods=folds.get((number, place), fold).methods | new)
+        if folder:
+            folder.put_fold(number, place, folds[number, place])
+        tell(done := done + 1)
+    return [
+        Trial(
+            replace(task.plan(), notes=task.notes + reuse[number]),
+            [folds[number, place] for place in range(len(task.splits))],
+            task,
+        )
+        for number, task in enumerate(tasks)
+    ]
+
+
+def _missing(fold: Fold | None, signatures: dict[str, str]) -> tuple[str, ...]:
+    """The methods that are new or edited, or that failed."""
+    held = {name: each.signature for name, each in (fold.methods if fold else {}).items() if each.error is None}
+    return tuple(name for name in signatures if held.get(name) != signatures[name])
+
+
+def _reuse(task: Task, jobs: list[Job]) -> list[str]:
+    counts = {name: sum(name not in job.methods for job in jobs) for name in task.recipes}
+    kept = [name if n == len(jobs) else f"{name} ({n} of {len(jobs)} folds)" for name, n in counts.items() if n]
+    return [f"Reused from the folder: {', '.join(kept)}. --overwrite runs them again."] if kept else []
+
+
+def _refit(task: Task, prepared: Prepared, name: str) -> Model:
+    announce(f"Fitting {name} on all rows")
+    recipe, protocol = task.recipes[name], task.protocol
+    model = Model(recipe.method, scaling=protocol.scaling, approximate=protocol.approximate)
+    return model.fit_prepared(prepared, recipe)
 
 
 def open_study(path: str | os.PathLike[str]) -> Study:
     """The finished study in a folder, without its data."""
     folder, trials = Folder(path), []
-    for number, plan in enumerate(folder.plan()):
-        records = [folder.get(number, fold) for fold in range(plan["folds"])]
-        if not all(records):
+    for number, plan in enumerate(folder.plans()):
+        folds = [fold for place in range(plan.folds) if (fold := folder.fold(number, place))]
+        if len(folds) < plan.folds or any(set(plan.methods) - set(fold.methods) for fold in folds):
             raise InputError(f"The study in {path} is not finished. Run the same command again to go on.")
-        trials.append(Trial(plan, records, number, folder, None))
-    return Study(trials, folder)
+        trials.append(Trial(plan, folds, None, folder.diagnosis(number)))
+    saved = folder.path / "model.nw"
+    return Study(trials, load(saved) if len(trials) == 1 and saved.exists() else None)

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from nearwise.errors import InputError
-from nearwise.io.dataset import listing
 from nearwise.io.read import read_cells
 from nearwise.study.ranking import Ranking, rank, rank_folds
+from nearwise.words import listing
 
 _NAMES_OF_ROWS = ("dataset", "data", "id", "name", "column 1", "fold", "run", "seed", "year")
 _NOT_SCORES = ("dataset", "method", "fold")

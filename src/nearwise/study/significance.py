@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 
 from nearwise.types import Array
 
 ROUNDING = 1e-12  # scores closer than this share of their size are equal
 
 
-class Outcome(NamedTuple):
+class Significance(NamedTuple):
     """A test's statistic and its p-value."""
 
     statistic: float
     pvalue: float
 
 
-NO_DIFFERENCE = Outcome(0.0, 1.0)
+NO_DIFFERENCE = Significance(0.0, 1.0)
 
 
 def shared_ranks(scores: Array, scale: float | None = None) -> Array:
@@ -43,7 +43,7 @@ def shared_ranks(scores: Array, scale: float | None = None) -> Array:
     return pd.DataFrame(levels).rank(axis=1).to_numpy().reshape(scores.shape)
 
 
-def friedman(ranks: Array) -> tuple[Outcome, Outcome]:
+def friedman(ranks: Array) -> tuple[Significance, Significance]:
     """Friedman's χ², corrected for ties, and Iman and Davenport's F, from data sets x methods ranks."""
     n, k = ranks.shape
     # Ranks are multiples of 1/2, so these sums are exact and may be compared for equality.
@@ -53,24 +53,24 @@ def friedman(ranks: Array) -> tuple[Outcome, Outcome]:
     if between == 0:
         return NO_DIFFERENCE, NO_DIFFERENCE
     chi2 = (k - 1) * between / total
-    by_chi2 = Outcome(chi2, float(special.chdtrc(k - 1, chi2)))
+    by_chi2 = Significance(chi2, float(special.chdtrc(k - 1, chi2)))
     if between == n * total:
         # All data sets agree. F is infinite, and its p-value would be 0 even for two of them,
         # so give the exact chance that every data set repeats the order of the first.
         ties = np.unique(ranks[0], return_counts=True)[1]
         repeat = math.prod(map(math.factorial, ties)) / math.factorial(k)
-        return by_chi2, Outcome(math.inf, repeat ** (n - 1))
+        return by_chi2, Significance(math.inf, repeat ** (n - 1))
     f = (n - 1) * between / (n * total - between)
-    return by_chi2, Outcome(f, float(special.fdtrc(k - 1, (k - 1) * (n - 1), f)))
+    return by_chi2, Significance(f, float(special.fdtrc(k - 1, (k - 1) * (n - 1), f)))
 
 
-def mean_rank_z(first: Array, second: Array, n_methods: int) -> Outcome:
+def mean_rank_z(first: Array, second: Array, n_methods: int) -> Significance:
     """The z-test on two methods' ranks among `n_methods` (Demšar 2006)."""
     error = math.sqrt(n_methods * (n_methods + 1) / (6 * len(first)))
     return _normal(np.mean(second - first) / error)
 
 
-def wilcoxon(first: Array, second: Array) -> Outcome:
+def wilcoxon(first: Array, second: Array) -> Significance:
     """Wilcoxon's signed-rank test without the zero differences; exact wherever SciPy's default is."""
     differences, scale = _differences(first, second)
     differences = differences[differences != 0]
@@ -81,15 +81,12 @@ def wilcoxon(first: Array, second: Array) -> Outcome:
     untied = len(np.unique(ranks)) == len(first)
     if len(first) > (50 if untied else 13):
         return _normal(z)
-    doubled = (2 * ranks).astype(int)  # shared ranks end in .5
-    chances = np.ones(1)  # of each sum of the positive ranks, under random signs
-    for step in doubled:
-        chances = (np.pad(chances, (0, step)) + np.pad(chances, (step, 0))) / 2
-    smaller = min(doubled[differences > 0].sum(), doubled[differences < 0].sum())
-    return Outcome(z, min(1.0, 2 * float(chances[: smaller + 1].sum())))
+    exact = "exact" if untied else stats.PermutationMethod(n_resamples=2**13)
+    signed = np.sign(differences) * ranks  # SciPy would tell apart differences that are equal but for rounding
+    return Significance(z, float(stats.wilcoxon(signed, method=exact).pvalue) if len(signed) > 1 else 1.0)
 
 
-def corrected_t(first: Array, second: Array, test_share: float) -> Outcome:
+def corrected_t(first: Array, second: Array, test_share: float) -> Significance:
     """The resampled t-test, widened because folds share training rows (Nadeau and Bengio 2003)."""
     differences, scale = _differences(first, second)
     n, mean = len(differences), float(differences.mean())
@@ -97,16 +94,16 @@ def corrected_t(first: Array, second: Array, test_share: float) -> Outcome:
         return NO_DIFFERENCE
     error = math.sqrt((1 / n + test_share) * differences.var(ddof=1))
     t = mean / error if error else math.copysign(math.inf, mean)
-    return Outcome(t, 2 * float(special.stdtr(n - 1, -abs(t))))
+    return Significance(t, 2 * float(special.stdtr(n - 1, -abs(t))))
 
 
-def mcnemar(first: Array, second: Array) -> Outcome:
+def mcnemar(first: Array, second: Array) -> Significance:
     """McNemar's exact test, on the rows that only one of two methods gets right."""
     wins = int(np.sum(first > second))
     losses = int(np.sum(first < second))
     if wins == losses:
         return NO_DIFFERENCE
-    return Outcome(wins - losses, min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5))))
+    return Significance(wins - losses, float(stats.binomtest(wins, wins + losses).pvalue))
 
 
 def holm(pvalues: Array) -> Array:
@@ -128,5 +125,5 @@ def _differences(first: Array, second: Array) -> tuple[Array, float]:
     return np.where(np.abs(differences) > ROUNDING * scale, differences, 0.0), scale
 
 
-def _normal(z: float) -> Outcome:
-    return Outcome(float(z), 2 * float(special.ndtr(-abs(z))))
+def _normal(z: float) -> Significance:
+    return Significance(float(z), 2 * float(special.ndtr(-abs(z))))

@@ -19,6 +19,8 @@ def _seconds(seconds: float) -> str:
 
 
 def file_size(count: float) -> str:
+    if pd.isna(count):
+        return ""
     return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
 
 

@@ -8,11 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from nearwise.arrays import spans
 from nearwise.pairwise.cache import KernelCache, KernelRows, RingCache, fits_whole
-from nearwise.pairwise.executor import run, spans
 from nearwise.pairwise.settings import settings
+from nearwise.pairwise.tasks import run
 from nearwise.svm.smo import WORKING_SET, State, advance, mark_wanted
-from nearwise.types import Array
+from nearwise.types import Array, is_sparse
 
 _ALLOWANCE = 20_000  # steps between returns to Python, where Ctrl-C is heard and slow machines get help
 _MOST_STEPS, _STEPS_PER_ROW = 5_000_000, 500  # the larger is the limit for one machine
@@ -37,7 +38,7 @@ def open_cache(source: KernelRows, labels: Labels, reused: bool = False) -> Kern
     """The whole matrix where that is faster and fits, else rows on demand."""
     # Machines that each read a small part of a large matrix, in long rows, are the ones that gain.
     few_reads = len(labels.signs) <= 2 or not labels.signs.all()
-    long_rows = len(source) >= max(4000, 500 * labels.signs.shape[1]) and not sparse.issparse(source.space.X)
+    long_rows = len(source) >= max(4000, 500 * labels.signs.shape[1]) and not is_sparse(source.space.X)
     computed = source.kernel.name != "precomputed"
     if computed and ((few_reads and long_rows and not reused) or not fits_whole(source)):
         return RingCache(source, labels.edges[[0, -1]] if labels.signs.all() else labels.edges, WORKING_SET)

@@ -1,0 +1,72 @@
+"""Rows whose columns have their kinds, with their labels and whatever names them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from nearwise.data.schema import Schema
+from nearwise.types import Array, Matrix
+from nearwise.words import counted
+
+
+@dataclass
+class Dataset:
+    """Rows read from a file.
+
+    Attributes
+    ----------
+    X : ndarray, CSR matrix or DataFrame
+        The features. In a DataFrame, nominal columns are categories. Images are a 3-D array.
+    y : ndarray or None
+        The labels, as text or integers.
+    name : str
+        The file's name, without its suffix.
+    schema : Schema
+        Each column's kind and values.
+    summary : str
+        One line that says what was read and what was assumed.
+    id_columns : list of Series
+        The columns that name the rows. `ids` is the first.
+    groups : ndarray or None
+        The column that `groups` named.
+    test : Dataset or None
+        The `test/` part of a folder that is split into parts.
+    """
+
+    X: Matrix | pd.DataFrame
+    y: Array | None
+    name: str
+    schema: Schema
+    summary: str
+    id_columns: list[pd.Series] = field(default_factory=list)
+    groups: Array | None = None
+    test: "Dataset | None" = None
+
+    @property
+    def ids(self) -> pd.Series | None:
+        return self.id_columns[0] if self.id_columns else None
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says of a table's columns, by their names or their numbers from 1."""
+
+    label: str | None = None
+    labelled: bool = True
+    ignore: tuple[str, ...] = ()
+    nominal: tuple[str, ...] = ()
+    groups: str | None = None
+    keep_all: bool = False  # every column is a feature, even one that looks like an id
+
+
+def summarise(name: str, schema: Schema, n_rows: int, n_classes: int, notes: Iterable[str]) -> str:
+    features = counted(schema.n_features, "pixel" if schema.images else "feature")
+    words = {"category": ("nominal", "nominal"), "date": ("date", "dates"), "text": ("text", "texts")}
+    if kinds := [counted(len(found), *word) for kind, word in words.items() if (found := schema.of_kind(kind))]:
+        features += f" ({', '.join(kinds)})"
+    classes = counted(n_classes, "class", "classes") if n_classes else "no labels"
+    if n_classes and schema.label is not None:
+        classes += f" in {schema.label!r}"
+    rows = counted(n_rows, "image" if schema.images else "row")
+    return "; ".join([f"{name}: {rows}, {features}, {classes}", *notes])

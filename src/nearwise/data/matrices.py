@@ -1,0 +1,82 @@
+"""Turn arrays into a data set, or into later rows for a model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pandas as pd
+from scipy import sparse
+
+from nearwise.data import cells
+from nearwise.data.dataset import Choices, Dataset, summarise
+from nearwise.data.schema import Schema
+from nearwise.data.table import Arrays
+from nearwise.data.values import to_labels, unify
+from nearwise.errors import InputError
+from nearwise.types import Array, Matrix, is_sparse
+
+
+def arrays_dataset(arrays: Arrays, choices: Choices, name: str) -> Dataset:
+    if choices.ignore or choices.nominal or (choices.groups is not None and arrays.groups is None):
+        raise InputError("it has no named columns for --ignore, --nominal or --groups to choose from.")
+    X, notes = _features(arrays.X, arrays.images), list(arrays.notes)
+    y = None if arrays.y is None else _labels(arrays.y, X.shape[0], "label", notes)
+    groups = None if arrays.groups is None else _labels(arrays.groups, X.shape[0], "group", notes)
+    schema = Schema(
+        math.prod(X.shape[1:]),
+        images=arrays.images,
+        label=arrays.label,
+        index_base=arrays.index_base,
+        transposed=arrays.transposed,
+    )
+    summary = summarise(name, schema, X.shape[0], 0 if y is None else len(pd.unique(y)), notes)
+    test = None if arrays.test is None else arrays_dataset(arrays.test, choices, name)
+    return Dataset(X, y, name, schema, summary, [] if arrays.ids is None else [arrays.ids], groups, test)
+
+
+def later_arrays(arrays: Arrays, schema: Schema, name: str, chunk_cells: int) -> Iterator[Dataset]:
+    X = _features(arrays.X, schema.images)
+    n_rows, width = X.shape[0], math.prod(X.shape[1:])
+    if schema.images and X.ndim != 3:
+        raise InputError("the model reads images, and this is a matrix.")
+    if not schema.images and width != schema.n_features:
+        raise InputError(f"it has {width:,} features, and the model needs {schema.n_features:,}.")
+    if not schema.is_numeric:
+        raise InputError("the model has nominal or text features, which this file cannot hold. Give a table.")
+    labels = None if arrays.y is None else _one_for_each_row(arrays.y, n_rows, "label")
+    n_classes = 0 if labels is None else pd.Series(labels).nunique()
+    summary = summarise(name, replace(schema, label=arrays.label), n_rows, n_classes, arrays.notes)
+    step = max(1, chunk_cells // max(1, X.nnz // n_rows if is_sparse(X) else width))
+    for start in range(0, n_rows, step):
+        rows = slice(start, start + step)
+        y = None if labels is None else labels[rows]
+        ids = [] if arrays.ids is None else [arrays.ids.iloc[rows].reset_index(drop=True)]
+        yield Dataset(X[rows], y, name, schema, summary, ids)
+
+
+def _features(X: Matrix, images: bool) -> Matrix:
+    if X.dtype.kind not in "biuf":
+        raise InputError(f"the features must be real numbers, not {X.dtype}.")
+    if X.ndim < 2 or 0 in X.shape:
+        raise InputError(f"the features have the shape {X.shape}; they need rows and columns.")
+    if is_sparse(X):
+        return sparse.csr_matrix(X)
+    return X if images else X.reshape(len(X), -1)
+
+
+def _one_for_each_row(values: Array, n_rows: int, what: str) -> Array:
+    if values.size != n_rows or n_rows not in values.shape:
+        raise InputError(f"it has {n_rows:,} rows, but the {what}s have the shape {values.shape}.")
+    return values.ravel()
+
+
+def _labels(values: Array, n_rows: int, what: str, notes: list[str]) -> Array:
+    values = _one_for_each_row(values, n_rows, what)
+    if values.dtype.kind in "iu":
+        return values
+    found = cells.to_categories(pd.Series(values.tolist(), dtype=object))
+    if (gaps := found.isna()).any():
+        raise InputError(f"row {gaps.argmax() + 1} has no {what}.")
+    if values.dtype.kind == "f" and cells.has_fractions(found.categories):
+        raise InputError(f"the {what}s hold fractions; they must be whole numbers or text.")
+    return to_labels(unify(found, f"the {what}s", notes), values.dtype.kind in "US")

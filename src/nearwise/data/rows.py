@@ -1,0 +1,161 @@
+"""Features as plain arrays, one for each kind. A table is converted once, and every fold takes its rows from these."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nearwise.data.converter import Converter
+from nearwise.data.dataset import Choices, Dataset
+from nearwise.data.dates import to_seconds
+from nearwise.data.learning import learn
+from nearwise.data.schema import NUMERIC, Schema
+from nearwise.data.table import Table, frame_table, in_memory, whole
+from nearwise.errors import InputError
+from nearwise.types import Array, Data, Matrix, is_sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    schema: Schema
+    numbers: Matrix  # numbers, vectors and dates as seconds, with NaN for gaps; or a stack of images
+    categories: Array  # rows x nominal columns: each value's place in its column's values, or UNSEEN
+    texts: Array  # rows x text columns
+
+    @classmethod
+    def of(cls, schema: Schema, X: Matrix | pd.DataFrame) -> "Rows":
+        """From features that the schema has typed already."""
+        if not isinstance(X, pd.DataFrame):
+            return cls(schema, X, np.empty((X.shape[0], 0), np.int32), np.empty((X.shape[0], 0), object))
+        if X.columns.tolist() != schema.feature_names:
+            raise InputError("The data set's columns were changed after reading. Pass its X and y instead.")
+        kinds = np.array(schema.feature_kinds)
+        categories = np.empty((len(X), np.count_nonzero(kinds == "category")), np.int32)
+        for place, column in enumerate(schema.of_kind("category")):
+            codes, spellings = pd.factorize(X[column.name])
+            categories[:, place] = pd.Index(column.values, object).get_indexer([*spellings, ""])[codes]
+        texts = X.loc[:, kinds == "text"].to_numpy(object) if "text" in kinds else np.empty((len(X), 0), object)
+        return cls(schema, _numbers(X if schema.is_numeric else X.loc[:, np.isin(kinds, NUMERIC)]), categories, texts)
+
+    @classmethod
+    def blank(cls, schema: Schema, shape: Sequence[int]) -> "Rows":
+        """One row of zeros, first values and empty texts. `shape` is that of all its features."""
+        categories, texts = (
+            np.zeros((1, len(schema.of_kind("category"))), int),
+            np.full((1, len(schema.of_kind("text"))), "", object),
+        )
+        return cls(schema, np.zeros((1, *shape[:-1], shape[-1] - categories.size - texts.size)), categories, texts)
+
+    def __len__(self) -> int:
+        return len(self.categories)
+
+    def take(self, rows: Array | slice) -> "Rows":
+        return Rows(self.schema, self.numbers[rows], self.categories[rows], self.texts[rows])
+
+    def table(self, categorical: bool = True) -> Matrix | pd.DataFrame:
+        """In the form of `Dataset.X`; without `categorical`, nominal columns are plain text."""
+        schema = self.schema
+        if not schema.columns or is_sparse(self.numbers) or (schema.is_numeric and not schema.named):
+            return self.numbers.copy()
+        names, kinds = np.array(schema.feature_names, object), np.array(schema.feature_kinds)
+        frame = pd.DataFrame(self.numbers, columns=names[np.isin(kinds, NUMERIC)], copy=True)
+        for column in schema.of_kind("date"):
+            frame[column.name] = pd.to_datetime(frame[column.name].round(3), unit="s")
+        others = dict(zip(names[kinds == "text"], self.texts.T, strict=True))
+        for column, codes in zip(schema.of_kind("category"), self.categories.T, strict=True):
+            values = pd.Categorical.from_codes(codes, column.values)
+            values = values.remove_categories("") if "" in column.values else values
+            others[column.name] = values if categorical else np.asarray(values)
+        frame = pd.concat([frame, pd.DataFrame(others, index=frame.index)], axis=1)[names]
+        return frame if schema.named else frame.set_axis(range(len(names)), axis=1)
+
+
+def _numbers(frame: pd.DataFrame) -> Array:
+    dtypes = frame.dtypes.tolist()
+    if dated := [place for place, dtype in enumerate(dtypes) if dtype.kind in "mM"]:
+        frame = frame.copy(deep=False)
+        for place in dated:
+            frame.isetitem(place, to_seconds(frame.iloc[:, place]))
+    values = frame.to_numpy() if dtypes else np.empty((len(frame), 0))
+    values = values if values.dtype.kind in "fiub" else frame.to_numpy(np.float64, na_value=np.nan)
+    if values.dtype.kind == "f" and (infinite := np.isinf(values).any(axis=0)).any():
+        raise InputError(f"Column {frame.columns[infinite.argmax()]!r} holds an infinite value. Correct or empty it.")
+    return values
+
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    numbers = [part.numbers for part in parts]
+    if any(map(is_sparse, numbers)):
+        joined = sparse.vstack([sparse.csr_array(part) for part in numbers], format="csr")
+    else:
+        joined = np.concatenate(numbers)
+    categories, texts = (np.concatenate(each) for each in zip(*((p.categories, p.texts) for p in parts), strict=True))
+    return Rows(parts[0].schema, joined, categories, texts)
+
+
+def as_dataset(X: Data, keep_all: bool = False) -> Dataset:
+    """Training rows in any form, under the schema that suits them."""
+    if isinstance(X, Dataset):
+        return X
+    source = in_memory(X)
+    if isinstance(source, Table):
+        with _errors_of_x():
+            return learn(source, Choices(labelled=False, keep_all=keep_all))
+    return Dataset(source, None, "The data", Schema(math.prod(source.shape[1:]), images=source.ndim == 3), "")
+
+
+def training_rows(X: Data | Rows) -> Rows:
+    """For an estimator that takes every column as a feature."""
+    if isinstance(X, Rows):
+        return X
+    data = as_dataset(X, keep_all=True)
+    return Rows.of(data.schema, data.X)
+
+
+def later_dataset(X: Data, schema: Schema, reader: str = "the model") -> Dataset:
+    """Later rows in any form, typed as the training rows were."""
+    if isinstance(X, Dataset):
+        if X.schema is schema:
+            return X
+        return replace(X, X=later_dataset(X.X, schema, reader).X, schema=schema)
+    source = in_memory(X)
+    if not isinstance(source, Table):
+        if schema.images != (source.ndim == 3):
+            wanted = "images x height x width" if schema.images else "rows x features"
+            raise InputError(f"X has the shape {source.shape}, but {reader} was fitted on {wanted}.")
+        if schema.images or (schema.is_numeric and source.shape[1] == schema.n_features):
+            return Dataset(source, None, "X", schema, "")
+        if source.shape[1] not in (schema.n_features, len(schema.columns)):
+            raise InputError(
+                f"X has {source.shape[1]} features, but {reader} is expecting {schema.n_features} features as input."
+            )
+        source = frame_table(pd.DataFrame(source.toarray() if is_sparse(source) else source))
+    with _errors_of_x():
+        return Converter(_as_numbered(source, schema), schema, Choices()).in_memory()
+
+
+def _as_numbered(table: Table, schema: Schema) -> Table:
+    """The columns 0, 1, 2 ... are names after all if the training rows had such names in some order."""
+    numbers = [str(j) for j in range(len(table.names))]
+    if not table.header and schema.named and set(schema.feature_names) <= set(numbers):
+        return replace(table, names=numbers, header=True)
+    if table.header and not schema.named and set(table.names) == set(numbers):
+        frame = next(table.frames((), None)).iloc[:, np.argsort([int(name) for name in table.names])]
+        return replace(table, names=numbers, frames=whole(frame.set_axis(range(len(numbers)), axis=1)))
+    return table
+
+
+def later_rows(X: Data | Rows, schema: Schema, reader: str = "the model") -> Rows:
+    return X if isinstance(X, Rows) else Rows.of(schema, later_dataset(X, schema, reader).X)
+
+
+@contextmanager
+def _errors_of_x() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot use X: {error}") from None

@@ -1,0 +1,41 @@
+"""Rows made ready for products."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from nearwise.types import Array, Matrix, is_sparse
+
+_NOTHING = np.empty(0)
+
+
+@dataclass
+class Block:
+    values: Matrix
+    norms: Array
+    sizes: Array  # what the rounding error of a product is proportional to
+    on_device: dict[str, object] = field(default_factory=dict)  # the values, on each device that has used them
+    _floors: Array | None = None
+
+    def __getitem__(self, rows: slice | Array) -> "Block":
+        return Block(self.values[rows], self.norms[rows], self.sizes[rows])
+
+    def only_values(self, rows: Array) -> "Block":
+        """Some rows, for a product and nothing else."""
+        dense = isinstance(self.values, np.ndarray)
+        return Block(self.values.take(rows, axis=0) if dense else self.values[rows], _NOTHING, _NOTHING)
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    def floors(self, p: float) -> Array:
+        """The norms, less the worst rounding of a float32 product: of its sum, its inputs and underflow."""
+        if self._floors is None:
+            depth = np.diff(self.values.indptr) if is_sparse(self.values) else self.values.shape[1]
+            self._floors = (self.norms - (depth + 16) * 2.0 ** -(22 + p) * self.sizes - 1e-30).astype(np.float32)
+        return self._floors
+
+    @cached_property
+    def by_column(self) -> Matrix:
+        return self.values.tocsc() if is_sparse(self.values) else np.ascontiguousarray(self.values.T)

@@ -1,0 +1,67 @@
+"""Users' choice of resources."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from nearwise.errors import InputError
+from nearwise.estimator import check_count
+from nearwise.pairwise.backends.dask import on_cluster
+from nearwise.pairwise.backends.torch import on_device
+from nearwise.pairwise.settings import settings, using
+
+if TYPE_CHECKING:
+    import torch
+    from distributed import Client
+
+_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+_LEAST_MEMORY = 2**20
+
+
+@contextmanager
+def config(
+    *,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    device: "str | torch.device | None" = None,
+    scheduler: "str | Client | None" = None,
+) -> Iterator[None]:
+    """Set the resources that nearwise may use inside a `with` block. None keeps the current value.
+
+    Parameters
+    ----------
+    threads : int
+        By default, one for each core that this process may use.
+    memory : int or str
+        The budget for working memory, in bytes or as text such as "500MB". By default 2 GB.
+    device : str or torch.device
+        "cpu" (the default), or a PyTorch device such as "cuda". Needs the `gpu` extra.
+    scheduler : str or dask.distributed.Client
+        A cluster for the folds of studies and the blocks of large graphs. Needs the `cluster` extra.
+
+    Examples
+    --------
+    >>> with config(threads=1, memory="500MB"):
+    ...     settings().memory // 2**20
+    500
+    """
+    chosen = settings()
+    if threads is not None:
+        chosen = replace(chosen, threads=check_count("threads", threads))
+    if memory is not None:
+        chosen = replace(chosen, memory=_bytes(memory))
+    if device is not None:
+        chosen = replace(chosen, backend=on_device(chosen.backend, device))
+    connection = nullcontext(chosen.backend) if scheduler is None else on_cluster(chosen.backend, scheduler)
+    with connection as backend, using(replace(chosen, backend=backend)):
+        yield
+
+
+def _bytes(size: int | str) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*)\s*([kmgt]?)(?:i?b)?", str(size).strip().lower())
+    count = int(float(match[1]) * _UNITS[match[2]]) if match else 0
+    if count < _LEAST_MEMORY:
+        raise InputError(f"memory must be a size of at least 1MB, such as 500MB or 4GB, not {size!r}.")
+    return count
