@@ -43,7 +43,7 @@ def load(name):
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # all that libsvm takes
     elif name in STANDARDISED:
         X = StandardScaler().fit_transform(np.asarray(X, np.float64))
-    return X if hasattr(X, "nnz") else np.asarray(X, np.result_type(X.dtype, np.float32)), data.y
+    return X if hasattr(X, "nnz") else np.asarray(X, np.result_type(np.asarray(X).dtype, np.float32)), data.y
 
 
 def sample(X, y, count):

@@ -5,14 +5,13 @@ import sys
 import tempfile
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from benchmarks import data
-from benchmarks.timing import CORES, Table, apart, clock, ours, percent
-from nearwise import fit_model, read_dataset
+from benchmarks.timing import CORES, Table, apart, clock, ours
+from nearwise import read_dataset
 from nearwise.study.plan import plan_task
 from nearwise.study.splits import Protocol
 
@@ -29,23 +28,6 @@ def tuned_svc(X, y):
     return GridSearchCV(SVC(), grid, cv=StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0), n_jobs=CORES).fit(
         X, y
     )
-
-
-def tuned_svc_accuracy(X, y, splits):
-    """What `tuned_svc` scores, with libsvm reading precomputed kernels to save time."""
-    squares = euclidean_distances(X.astype(np.float64), squared=True)
-    found = []
-    for train, test in splits:
-        searches = []
-        for gamma in _gammas(X[train]):
-            kernel = np.exp(-gamma * squares[:, train])
-            inner = StratifiedKFold(INNER_FOLDS, shuffle=True, random_state=0)
-            search = GridSearchCV(SVC(kernel="precomputed"), {"C": CS}, cv=inner).fit(kernel[train], y[train])
-            searches.append(
-                (search.best_score_, -search.best_params_["C"], -gamma, search.score(kernel[test], y[test]))
-            )
-        found.append(max(searches)[-1])
-    return np.mean(found)
 
 
 def command(*words):
@@ -80,32 +62,4 @@ def compare():
         table.add(name, seconds, peer, peer / seconds)
 
 
-def choice():
-    """Accuracy of what `fit_model` picks against the script's tuned SVC, on five outer folds."""
-    table = Table("set", "fit_model", "tuned SVC", "gap", "picked")
-    means = []
-    for name in data.names(data.SUITE):
-        X, y = data.suite_set(name)
-        splits = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
-        models = [fit_model(X[train], y[train]) for train, _ in splits]
-        mine = np.mean([model.score(X[test], y[test]) for model, (_, test) in zip(models, splits, strict=True)])
-        peer = tuned_svc_accuracy(X, y, splits)
-        means.append((mine, peer))
-        table.add(
-            name,
-            percent(mine),
-            percent(peer),
-            percent(mine - peer),
-            ", ".join(sorted({m.method for m in models})),
-        )
-    mine, peer = np.mean(means, axis=0)
-    table.add(
-        "mean",
-        percent(mine),
-        percent(peer),
-        percent(mine - peer),
-        f"error {1 - (1 - mine) / (1 - peer):.1%} lower",
-    )
-
-
-SECTIONS = [compare, choice]
+SECTIONS = [compare]

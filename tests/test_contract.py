@@ -33,6 +33,7 @@ CLASSIFIERS = [
     nw.HubPrototypeClassifier(mode="select"),
     nw.InsightClassifier(),
     nw.CondensedClassifier(),
+    nw.LearnedKernelClassifier(distance=["plain", "weighted"], kernel="rbf"),
     nw.Model("hiknn"),
 ]
 # scikit-learn's own SVC fails these too; weights are tested against libsvm instead.
@@ -45,7 +46,11 @@ def scores(model, X):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("model", [*CLASSIFIERS, nw.HubnessGraph(), nw.Preprocessor()], ids=repr)
+@pytest.mark.parametrize(
+    "model",
+    [*CLASSIFIERS, nw.HubnessGraph(), nw.Preprocessor(), nw.LearnedDistance(["ranked", "projected", "plain"])],
+    ids=repr,
+)
 def test_scikit_learn_checks(model):
     check_estimator(model, expected_failed_checks=EXEMPT)
 

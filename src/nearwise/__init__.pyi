@@ -19,6 +19,9 @@ from .io.modelfile import load as load
 from .io.modelfile import save as save
 from .io.predict import FilePrediction as FilePrediction
 from .io.read import read_dataset as read_dataset
+from .kernel.classifier import LearnedKernelClassifier as LearnedKernelClassifier
+from .kernel.transformer import LearnedDistance as LearnedDistance
+from .model.fitting import fit_model as fit_model
 from .model.model import Model as Model
 from .model.reduce import reduce_dataset as reduce_dataset
 from .pairwise.config import config as config
@@ -37,7 +40,6 @@ from .report.plots import plot_complexity as plot_complexity
 from .report.plots import plot_occurrence as plot_occurrence
 from .report.plots import plot_sizes as plot_sizes
 from .report.plots import plot_weighted_gain as plot_weighted_gain
-from .study.choice import fit_model as fit_model
 from .study.curve import budget_curve as budget_curve
 from .study.ranking import Ranking as Ranking
 from .study.ranking import rank as rank

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -40,6 +40,9 @@ class derived(Generic[Value]):
     def __set__(self, estimator: Any, value: Value) -> None:
         self.kept.setdefault(estimator, {})[self] = value
 
+    def __delete__(self, estimator: Any) -> None:
+        self.kept.get(estimator, {}).pop(self, None)
+
 
 class Estimator(BaseEstimator):
     """Fitted state is plain data in attributes that end with `_`, which is all that a model file holds."""
@@ -67,6 +70,15 @@ class Needs:
     p: float = 2.0
     neighbors: int = 0  # the length of the lists that it reads
     products: bool = False
+    tunes: bool = False  # it chooses settings on the labels, which `frozen` then fixes
+
+
+class HeldOut(NamedTuple):
+    """What a method made of training rows that it had not seen. A row may come more than once."""
+
+    rows: Array
+    logits: Array  # rows x classes: log probabilities, up to a constant for each row
+    right: Array  # whether each was answered right, by a choice that it played no part in either
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -78,6 +90,10 @@ class Classifier(ClassifierMixin, Estimator):
     def frozen(self) -> Self:
         """An unfitted copy that takes this one's tuning as given, so that its scores are on the same scale."""
         return clone(self)
+
+    def held_out(self) -> HeldOut | None:
+        """Straight after `fit`, from a method that holds rows out anyway."""
+        return None
 
     def unwrapped(self) -> BaseEstimator:
         """The estimator as its user knows it."""

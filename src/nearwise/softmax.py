@@ -1,7 +1,9 @@
 """Scores to probabilities, with one number fitted on held-out rows. The order of classes never changes."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from nearwise.types import Array
 
@@ -11,7 +13,9 @@ _MOST_SCORES = 2**19  # one number needs no more evidence than this
 def softmax(scores: Array, inverse_temperature: float = 1.0) -> Array:
     """Probabilities for rows x classes scores."""
     gaps = inverse_temperature * (scores - scores.max(axis=1, keepdims=True))
-    return special.softmax(np.maximum(gaps, -200, out=gaps), axis=1)  # no probability is quite 0
+    return special.softmax(
+        np.maximum(gaps, -200 if gaps.itemsize > 4 else -80, out=gaps), axis=1
+    )  # no probability is quite 0
 
 
 def fit_inverse_temperature(scores: Array, truth: Array) -> tuple[float, float]:
@@ -40,3 +44,48 @@ def fit_inverse_temperature(scores: Array, truth: Array) -> tuple[float, float]:
             break
         inverse_temperature = guess if low < guess < high else np.sqrt(low * high)
     return float(inverse_temperature), float(-np.log(p[np.arange(len(truth)), truth]).mean())
+
+
+class Softmax(NamedTuple):
+    inverse_temperature: float
+    offsets: Array | None = None  # for each class
+
+    @classmethod
+    def fit(cls, scores: Array, truth: Array, weights: Array | None = None) -> "Softmax":
+        """With weights on the rows, the answer that is best for them needs an offset for each class too."""
+        start = fit_inverse_temperature(scores, truth)[0] if len(truth) else 1.0
+        if weights is None or not len(truth):
+            return cls(start)
+        gaps = start * (scores - scores.max(axis=1, keepdims=True)).astype(np.float64)
+        weights, own = weights / weights.mean(), (np.arange(len(truth)), truth)
+        # A class of a few heavy rows gets a firm prior: it says little, however much it weighs.
+        firmness = (
+            0.25
+            * np.maximum(np.bincount(truth, weights**2, scores.shape[1]), 1e-9)
+            / np.maximum(np.bincount(truth, weights, scores.shape[1]), 1e-9)
+        )
+
+        def loss(point: Array) -> tuple[float, Array]:
+            logs = special.log_softmax(point[0] * gaps + point[1:], axis=1)
+            misses = np.exp(logs)
+            misses[own] -= 1
+            misses *= weights[:, None]
+            pull = np.r_[1.0, firmness] * (point - np.eye(len(point), 1).ravel())
+            value = pull @ (point - np.eye(len(point), 1).ravel()) / 2 - weights @ logs[own]
+            return value, pull + np.r_[np.vdot(misses, gaps), misses.sum(axis=0)]
+
+        limits = [(0.05, 5), *[(None, None)] * scores.shape[1]]
+        found = optimize.minimize(
+            loss, np.eye(len(limits), 1).ravel(), jac=True, bounds=limits, options={"maxiter": 25}
+        )
+        return cls(start * float(found.x[0]), found.x[1:])
+
+    def logits(self, scores: Array) -> Array:
+        return self.inverse_temperature * scores + (0 if self.offsets is None else self.offsets)
+
+
+def brier_scores(logits: Array, truth: Array) -> Array:
+    """Each row's squared error in its probabilities."""
+    misses = special.softmax(logits, axis=1)
+    misses[np.arange(len(truth)), truth] -= 1
+    return np.einsum("ij,ij->i", misses, misses)

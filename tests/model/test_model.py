@@ -50,7 +50,7 @@ def test_size_decides_which_methods_run():
     assert usual_methods(Shape(15_000, 384, 150))[1] == []
     run, costly = usual_methods(Shape(200_000, 256, 10_000))
     assert ("shortlist" in run, "svm" in costly) == (True, True)
-    assert usual_methods(Shape(1_000_000, 128, 10))[0] == ["prototypes"]
+    assert usual_methods(Shape(1_000_000, 128, 10))[0] == ["kernel", "prototypes"]
 
 
 def test_reduced_rows_are_in_the_raw_units(table):

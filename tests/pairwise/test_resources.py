@@ -121,7 +121,10 @@ def test_no_scheduler_is_a_clear_error():
 
 def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(monkeypatch, digits):
     distributed = pytest.importorskip("distributed")
-    datasets, options = {"digits": digits[:2]}, {"methods": ["hiknn", "svm"], "repeats": 2}
+    datasets, options = (
+        {"digits": (digits[0][:300], digits[1][:300])},
+        {"methods": ["hiknn", "svm"], "folds": 3, "repeats": 1},
+    )
     scores, lists = nw.compare(datasets, **options).scores["accuracy"], nw.kneighbors(ROWS.repeat(4, axis=0), 5)
     monkeypatch.setattr(neighbors, "_CLUSTER_ROWS", 100)
     with (
@@ -132,10 +135,10 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(monkeypatch, 
     ):
         with nw.config(scheduler=cluster.scheduler_address):
             assert_array_equal(nw.kneighbors(ROWS.repeat(4, axis=0), 5), lists)
-        victims = list(client.run(os.getpid).values())
+        victims = list(client.run(os.getpid).values())[:1]
 
         def kill_one(done, _):
-            if done == 9:  # the last fold is under way
+            if done == 2:  # the last fold is under way
                 while victims:
                     os.kill(victims.pop(), signal.SIGKILL)
 

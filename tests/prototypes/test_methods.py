@@ -52,7 +52,7 @@ def test_a_few_prototypes_beat_all_rows_under_hubness(hubby):
 
 def test_scores_come_from_the_prototypes_alone_and_explain_adds_up(digits):
     X, y, queries, truth = digits
-    model = HubPrototypeClassifier(40).fit(X, y)
+    model = HubPrototypeClassifier(40, distance="plain").fit(X, y)
     scores = rbf_kernel(queries, model.prototypes_, gamma=model.gamma_) @ model.coef_.T + model.intercept_
     assert_allclose(model.decision_function(queries), scores, atol=1e-8)
     first, second = np.argsort(-scores[0])[:2]
@@ -72,7 +72,7 @@ def test_units_and_offsets_do_not_matter(blobs, mode):
 def test_feature_scales_favour_informative_features_also_on_a_sample():
     X, y = make_classification(3000, 12, n_informative=3, n_redundant=0, shuffle=False, random_state=0)
     with config(memory="1MB"):
-        model = HubPrototypeClassifier(20).fit(X, y)
+        model = HubPrototypeClassifier(20, distance="plain").fit(X, y)
     assert model.feature_scales_[:3].mean() > 1.5 * model.feature_scales_[3:].mean()
     assert model.score(X, y) > 0.85
 

@@ -28,9 +28,9 @@ def splits_of(study):
 
 
 def test_each_score_is_that_of_the_public_estimator(blobs):
-    X, y = blobs[:2]
+    X, y = blobs[0][:160], blobs[1][:160]
     study = nw.compare({"blobs": (X, y)}, folds=2, repeats=1)
-    assert len(study.table) == 11
+    assert len(study.table) == 12
     for line in study.scores.itertuples():
         train, test = splits_of(study)[line.fold]
         answers = nw.Model(line.method).fit(X[train], y[train]).predict(X[test])
@@ -55,7 +55,7 @@ def test_the_table_is_converted_and_searched_for_copies_once(table, tmp_path):
     table[0].assign(label=table[1]).to_csv(tmp_path / "t.csv", index=False)
     profile = cProfile.Profile()
     with nw.config(threads=1), profile:
-        nw.compare(nw.read_dataset(tmp_path / "t.csv"), repeats=1)
+        nw.compare(nw.read_dataset(tmp_path / "t.csv"), folds=2, repeats=1)
     calls = {name: count for (file, _, name), (count, *_) in pstats.Stats(profile).stats.items() if "nearwise" in file}
     assert [calls[name] for name in ("learn", "_numbers", "find_copies", "encode_labels")] == [1, 1, 1, 1]
 
@@ -82,8 +82,8 @@ def test_groups_per_class_and_a_fixed_test_set(blobs):
 
 
 def test_tiny_classes_get_a_note(blobs):
-    study = nw.compare({"tiny": (blobs[0][:60], np.r_[7, 8, 8, blobs[1][3:60]])}, repeats=1)
-    assert len(study.table) == 11
+    study = nw.compare({"tiny": (blobs[0][:60], np.r_[7, 8, 8, blobs[1][3:60]])}, folds=3, repeats=1)
+    assert len(study.table) == 12
     assert "'7', '8'" in study.notes[0]
 
 

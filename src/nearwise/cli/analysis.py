@@ -13,6 +13,7 @@ from nearwise.cli.options import (
     READING,
     RESOURCES,
     Approximate,
+    Goal,
     Json,
     Reading,
     Resources,
@@ -32,6 +33,7 @@ def compare(
     *,
     out: Path | None = None,
     methods: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    goal: Goal = "accuracy",
     folds: int = 5,
     repeats: int | None = None,
     test: str | None = None,
@@ -84,7 +86,7 @@ def compare(
         out = out or Path("nearwise-" + (re.sub(r"[^\w.-]+", "-", datasets[0].name) if len(data) == 1 else "study"))
         names = methods and [name for word in methods for name in word.replace(",", " ").split()]
         folder = Folder(out, reading.inputs(*data, *filter(None, [test])))
-        protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed)
+        protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed, goal)
         with output.progress():
             tasks, prepared = plan_tasks(datasets, held_out, names, protocol)
             with folder.locked():
@@ -96,12 +98,13 @@ def compare(
     if json:
         output.show_json(study.to_dict())
     else:
-        _show_study(study)
+        _show_study(study, goal)
     model = f" and model.nw ({study.best_model.summary})" if study.best_model else ""
     output.note(f"Wrote report.html, scores.csv{model} in {out}")
 
 
-def _show_study(study: "Study") -> None:
+def _show_study(study: "Study", goal: str) -> None:
+    from nearwise.model.estimate import GOALS
     from nearwise.study.tables import readable
 
     for note in study.notes:
@@ -109,7 +112,9 @@ def _show_study(study: "Study") -> None:
     for name, trial in study.trials.items():
         if trial.diagnosis:
             output.say(trial.diagnosis.verdict if study.only else f"{name}: {trial.diagnosis.verdict}")
-    output.show(readable(study.table), f"From {study.only.plan.design}:" if study.only else "Accuracy, %:")
+    output.show(
+        readable(study.table), f"From {study.only.plan.design}:" if study.only else f"{GOALS[goal].capitalize()}, %:"
+    )
     output.say(study.verdict)
 
 

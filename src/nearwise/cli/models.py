@@ -11,6 +11,7 @@ from nearwise.cli.options import (
     READING,
     RESOURCES,
     Approximate,
+    Goal,
     Json,
     Output,
     Reading,
@@ -27,7 +28,8 @@ def fit(
     /,
     *,
     target: Output,
-    method: str | None = None,
+    method: str = "kernel",
+    goal: Goal = "accuracy",
     reject: float | None = None,
     scaling: Scaling = "auto",
     approximate: Approximate = False,
@@ -40,7 +42,7 @@ def fit(
     Parameters
     ----------
     method
-        A name from `nearwise methods`. By default, the one that `compare` would choose.
+        A name from `nearwise methods`.
     reject
         Answer "unknown" for unfamiliar rows, at the price of this share of known ones, such as 0.05.
     """
@@ -48,12 +50,18 @@ def fit(
     with resources.use():
         rows = reading.read(data)
         with output.progress():
-            model = nearwise.fit_model(rows, method=method, reject=reject, scaling=scaling, approximate=approximate)
+            model = nearwise.fit_model(
+                rows, method=method, goal=goal, reject=reject, scaling=scaling, approximate=approximate
+            )
     nearwise.save(model, target)
     for note in model.notes_:
         output.note(note)
     if json:
-        output.show_json({"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_})
+        facts = {"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_, "goal": goal}
+        baseline = model.evidence_ and model.evidence_.baseline
+        output.show_json(facts | {"estimate": model.estimate_, "baseline": baseline, "verdict": model.verdict})
+    else:
+        output.say(model.verdict)
     output.note(f"Wrote {target}: {model.summary}")
 
 

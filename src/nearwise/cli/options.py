@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, Parameter(help="Print one JSON object instead of tables.")]
 Scaling = Annotated[str, Parameter(help="auto, none, standard or tfidf; for images, gradients or eigenfaces.")]
+Goal = Annotated[str, Parameter(help="accuracy, or balanced so that each class counts the same.")]
 Approximate = Annotated[bool, Parameter(help="Look for neighbours in nearby cells only. Needs faiss.")]
 Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to write.")]
 

@@ -17,7 +17,7 @@ from nearwise.softmax import fit_inverse_temperature
 from nearwise.types import Array, Data, Matrix, Seed, is_sparse
 
 # Outputs on some training rows, machines x rows; those rows' classes; and the templates that go with them.
-HeldOut = tuple[Array, Array, Any]
+Outputs = tuple[Array, Array, Array | None]
 
 
 class OutputCoded(ScoringClassifier):
@@ -33,7 +33,7 @@ class OutputCoded(ScoringClassifier):
     sigmoids_: Array | None
     class_count_: Array
 
-    def _outputs(self, queries: Any) -> Array:
+    def _outputs(self, queries: Matrix) -> Array:
         """Machines x queries."""
         raise NotImplementedError
 
@@ -61,12 +61,12 @@ class OutputCoded(ScoringClassifier):
         self.templates_ = self.sigmoids_ = None
         self.inverse_temperature_ = 0.5
 
-    def _decode(self, code: Code, decoding: str, outputs: Array, templates: Any) -> Array:
+    def _decode(self, code: Code, decoding: str, outputs: Array, templates: Array | None) -> Array:
         if decoding == "path":
             return path(code, outputs, templates, self.beam)
         return DECODERS[decoding](code, outputs, templates)
 
-    def _calibrate(self, held_out: Iterable[HeldOut]) -> None:
+    def _calibrate(self, held_out: Iterable[Outputs]) -> None:
         """Fit the probabilities. The outputs come from machines that were trained without those rows."""
         parts: list[tuple] = []
         for outputs, truth, templates in held_out:
@@ -85,7 +85,7 @@ class OutputCoded(ScoringClassifier):
     def _strips(self, count: int) -> list[slice]:
         return strips(count, max(self.code_.shape))
 
-    def _scores(self, queries: Any) -> Array:
+    def _scores(self, queries: Matrix) -> Array:
         outputs = self._outputs(queries)
         if self.sigmoids_ is None:
             return self._decode(self._code, self.decoding_, outputs, self.templates_)

@@ -5,6 +5,7 @@ those of MATLAB's `fitcecoc`.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from nearwise.estimator import check_choice
 from nearwise.types import Array, Data
 
 # The third argument holds the templates: each class's mean outputs on its training rows.
-Decoder = Callable[[Code, Array, Array], Array]
+Decoder = Callable[[Code, Array, Any], Array]
 Ask = Callable[[Array, Array], Array]  # (machines, query numbers) -> those outputs
 _PATH_SLOPE = 4.0  # an output on the margin counts as 98% sure
 _UNASKED = 10.0  # how far below the last candidate the classes that were never reached score
@@ -45,7 +46,7 @@ def _least(loss: Callable[[Array], Array]) -> Decoder:
     return decode_by_loss
 
 
-def path(code: Code, outputs: Array, _: Array, beam: int = 1) -> Array:
+def path(code: Code, outputs: Array, _: Array | None, beam: int = 1) -> Array:
     return walk(code, lambda machines, numbers: outputs[machines, numbers], outputs.shape[1], beam)
 
 
@@ -89,6 +90,7 @@ DECODERS: dict[str, Decoder] = {
 DOUBTS: dict[str, Callable[[Code, Array, Array], Array]] = {
     "hamming": lambda code, outputs, errors: code.unsigned @ (np.abs(outputs) <= errors).astype(np.float32),
     "margin": lambda code, _, errors: code.departures @ errors,
+    "hinge": lambda code, _, errors: code.unsigned @ errors / (2 * code.lengths[:, None]),
 }
 
 

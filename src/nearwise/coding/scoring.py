@@ -1,7 +1,6 @@
 """Classifiers that give each class a score, and work through queries in strips."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
@@ -10,32 +9,36 @@ from nearwise.estimator import Classifier
 from nearwise.pairwise.tasks import run
 from nearwise.pairwise.validation import check_queries
 from nearwise.softmax import softmax
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Matrix
 
 
 class ScoringClassifier(Classifier):
     inverse_temperature_: float
 
-    def _queries(self, X: Data) -> Any:
+    def _queries(self, X: Data) -> Matrix:
         return check_queries(X, self).X
 
     def _strips(self, count: int) -> list[slice]:
         raise NotImplementedError
 
-    def _scores(self, queries: Any) -> Array:
+    def _scores(self, queries: Matrix) -> Array:
         """Classes x queries."""
         raise NotImplementedError
 
-    def _winners(self, queries: Any) -> Array:
+    def _winners(self, queries: Matrix) -> Array:
         return self._scores(queries).argmax(axis=0)
 
-    def _by_strip(self, function: Callable[[Any], Array], X: Data) -> Array:
+    def _by_strip(self, function: Callable[[Matrix], Array], X: Data) -> Array:
         queries = self._queries(X)
         return np.concatenate(run(lambda cut: function(queries[cut]), self._strips(queries.shape[0])))
 
+    def class_scores(self, rows: Matrix) -> Array:
+        """Rows x classes, for rows that are checked already."""
+        return np.concatenate(run(lambda cut: self._scores(rows[cut]).T, self._strips(rows.shape[0])))
+
     def decision_function(self, X: Data) -> Array:
         """Rows x classes scores. With two classes, one score that is positive for `classes_[1]`."""
-        scores = self._by_strip(lambda strip: self._scores(strip).T, X)
+        scores = self.class_scores(self._queries(X))
         return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
 
     def predict(self, X: Data) -> Array:

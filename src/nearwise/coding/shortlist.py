@@ -1,7 +1,7 @@
 """One machine for each of thousands of classes, trained and asked only where its class is a candidate."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -10,9 +10,9 @@ from nearwise.arrays import rows_by_class, spans
 from nearwise.coding.decoders import among_all
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.coding.training import SortedRows, keep_support
-from nearwise.data.training import training_data
+from nearwise.data.training import TrainingData, training_data
 from nearwise.estimator import check_count, check_number, derived
-from nearwise.pairwise.cache import KernelRows, StackedCache
+from nearwise.pairwise.cache import KernelCache, KernelRows, StackedCache
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, resolve_gamma
 from nearwise.pairwise.linalg import gram, multiply
@@ -69,6 +69,19 @@ class ShortlistSVC(ScoringClassifier):
     @serial_blas()
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None) -> Self:
         """Train each class's machine. Rows of one of `groups` are held out together."""
+        self._fit(X, y, sample_weight, groups, None)
+        return self
+
+    @serial_blas()
+    def fit_with_trial(self, space: Space, training: TrainingData, weights: Array, held: Array) -> Array:
+        """`fit`, with these rows held out at first. Returns their scores from then."""
+        rows, lists, scores = self._fit(space, training, weights, None, held)
+        return self._among_all(lists, scores).T[np.argsort(rows)]
+
+    def _fit(
+        self, X: Data, y: Data, sample_weight: Data | None, groups: Data | None, held: Array | None
+    ) -> tuple[Array, Array, Array]:
+        """Returns the held-out rows, their shortlists, and their scores on those."""
         self._reset()
         check_count("shortlist", self.shortlist)
         check_number("C", self.C)
@@ -80,7 +93,8 @@ class ShortlistSVC(ScoringClassifier):
         self.whitening_ = _whitening(data, self.centroids_)
 
         # Held-out rows must not have pulled their own centroid towards them.
-        held_out = data.training.subset(data.rows, features=False).hold_out(min(_HELD_OUT, len(data.rows) // 10))
+        count = min(_HELD_OUT, len(data.rows) // 10)
+        held_out = data.training.subset(data.rows, features=False).hold_out(count) if held is None else held[data.rows]
         trial_centroids = Space(self._whitened(data.centroids(~held_out)))
         lists, nearness = (part[data.rows] for part in self._shortlists(data.space.X, trial_centroids))
         members = _members(lists, data.codes)
@@ -93,11 +107,12 @@ class ShortlistSVC(ScoringClassifier):
         by_machine = [rows[held_out[rows]] for rows in members]
         pairs = np.arange(len(members)).repeat([len(rows) for rows in by_machine]), np.concatenate(by_machine)
         outputs = sparse.csr_array((np.concatenate([part[1] for part in parts]), pairs), (len(members), len(held_out)))
-        self.pull_, self.inverse_temperature_ = _calibration(
-            outputs, lists, nearness, np.where(held_out, data.codes, -1)
-        )
+        rows = np.flatnonzero(held_out)
+        lists, nearness = lists[rows], nearness[rows]
+        trial = outputs[lists.ravel(), rows.repeat(lists.shape[1])].reshape(lists.shape) if len(rows) else nearness
+        self.pull_, self.inverse_temperature_ = _calibration(trial, lists, nearness, data.codes[rows])
         self.classes_ = data.classes
-        return self
+        return data.rows[rows], lists, trial + self.pull_ * nearness
 
     def _solve(
         self, data: SortedRows, source: KernelRows, members: list[Array], batch: slice, held_out: Array
@@ -110,7 +125,7 @@ class ShortlistSVC(ScoringClassifier):
         labels = Labels(np.unique(edges), signs)
         rows = np.concatenate(members)
         if len(own) > 1:
-            cache: Any = StackedCache(source, members)
+            cache: KernelCache = StackedCache(source, members)
         else:
             cache = open_cache(KernelRows(data.space, data.rows[rows], source.kernel, source.bound), labels)
         (weights, *rest), outputs = solve_with_trial(
@@ -168,11 +183,16 @@ class ShortlistSVC(ScoringClassifier):
 
     def _scores(self, queries: Matrix) -> Array:
         _, lists, bonuses = self._candidates(queries)
-        classes = len(self.classes_)
-        drop = (
-            np.log(1e4 * classes) / self.inverse_temperature_
-        )  # all classes that were not asked share 1 part in 10,000
-        return among_all(lists, self._expansion.listed(queries, lists, bonuses), classes, drop)
+        return self._among_all(lists, self._expansion.listed(queries, lists, bonuses))
+
+    def _among_all(self, lists: Array, scores: Array) -> Array:
+        # All the classes that were not asked share one part in 10,000.
+        return among_all(
+            lists, scores, len(self.classes_), np.log(1e4 * len(self.classes_)) / self.inverse_temperature_
+        )
+
+    def _winners(self, queries: Matrix) -> Array:
+        return self._expansion.listed_winners(*self._candidates(queries))
 
 
 def _whitening(data: SortedRows, centroids: Matrix) -> Array | None:
@@ -188,12 +208,12 @@ def _whitening(data: SortedRows, centroids: Matrix) -> Array | None:
     return axes * np.sqrt(variances.sum() / (variances / evened).sum() / evened)
 
 
-def _calibration(outputs: sparse.csr_array, lists: Array, nearness: Array, truth: Array) -> tuple[float, float]:
+def _calibration(outputs: Array, lists: Array, nearness: Array, truth: Array) -> tuple[float, float]:
     """The pull and inverse temperature with the least log loss on the rows whose `truth` is on their list."""
     rows, places = np.nonzero(lists == truth[:, None])
     if not len(rows) or lists.shape[1] < 2:
         return 0.0, 1.0
-    scores = outputs[lists[rows].ravel(), rows.repeat(lists.shape[1])].reshape(len(rows), -1)
+    scores = outputs[rows]
     pulls = _PULLS[: 3 + len(rows) // 10]  # a few rows cannot justify a strong pull
     fits = {pull: fit_inverse_temperature(scores + pull * nearness[rows], places) for pull in pulls}
     pull = min(fits, key=lambda pull: fits[pull][1])

@@ -7,15 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from nearwise.arrays import spans
-from nearwise.coding.base import HeldOut, OutputCoded
+from nearwise.coding.base import OutputCoded, Outputs
 from nearwise.coding.decoders import DOUBTS, walk
 from nearwise.coding.training import SortedRows, Trainer, keep_support
-from nearwise.data.training import training_data
+from nearwise.data.training import TrainingData, training_data
 from nearwise.estimator import check_count, check_number, derived
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma
+from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import strips
 from nearwise.pairwise.validation import check_rows
+from nearwise.svm.solver import Solution
 from nearwise.types import Array, ClassWeight, Data, Matrix, Seed, Split
 
 WITHOUT_GAMMA = ("linear", "precomputed")
@@ -49,8 +51,10 @@ class CodedSVM(OutputCoded):
         return Kernel(name, gamma, check_count("degree", self.degree, 0), coef0)
 
     def _train(self, trainer: Trainer, C: float) -> None:
+        self._keep(trainer, trainer.solve(self._code, [C], self.tol)[0])
+
+    def _keep(self, trainer: Trainer, solution: Solution) -> None:
         data = trainer.data
-        (solution,) = trainer.solve(self._code, [C], self.tol)
         keep_support(self, data, solution.weights)
         self.kernel_, self.gamma_ = trainer.kernel.name, trainer.kernel.gamma
         self.intercept_ = trainer.source.raw_intercepts(solution.weights, solution.intercepts)
@@ -59,7 +63,7 @@ class CodedSVM(OutputCoded):
             self.templates_ = trainer.templates(solution, np.arange(len(data.rows)))
         self.classes_ = data.classes
 
-    def _held_out(self, trainer: Trainer, C: float, splits: list[Split]) -> Iterator[HeldOut]:
+    def _held_out(self, trainer: Trainer, C: float, splits: list[Split]) -> Iterator[Outputs]:
         seen, codes = 0, trainer.data.codes
         for train, test in splits:
             if seen >= _ENOUGH_ROWS and self.probability != "coupling":
@@ -124,7 +128,7 @@ class OutputCodeSVC(CodedSVM):
         "auto" is "hamming" for all pairs, "path" for a class tree, else "margin".
     C, kernel, gamma, degree, coef0, tol, class_weight
         As in scikit-learn's `SVC`. The kernels are "rbf", "linear", "poly", "precomputed" and
-        "laplacian", which is exp(−gamma·Manhattan distance).
+        "exponential" and "laplacian", which are exp(−gamma·distance) for the Euclidean and the Manhattan distance.
     probability : bool or "coupling"
         True fits a softmax of the scores on held-out rows, and changes no prediction. "coupling" fits a
         sigmoid for each machine and couples them; predictions then follow those probabilities.
@@ -182,14 +186,31 @@ class OutputCodeSVC(CodedSVM):
 
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None) -> Self:
         """Train the machines. Rows of one of `groups` stay in one fold when probabilities are fitted."""
+        trainer = self._trainer(X, y, sample_weight, groups)
+        if self.probability:
+            splits = trainer.data.training.folds(_CALIBRATION_FOLDS, self.random_state)
+            self._calibrate(self._held_out(trainer, self.C, [trainer.data.sorted_split(split) for split in splits]))
+        self._train(trainer, self.C)
+        return self
+
+    def fit_with_trial(self, space: Space, training: TrainingData, weights: Array, held: Array) -> Array:
+        """Train without the `held` rows, and go on from there with them. Returns their scores from in between."""
+        trainer = self._trainer(space, training, weights, None)
+        if not held.any():
+            self._train(trainer, self.C)
+            return np.zeros((0, len(self.classes_)))
+        without = trainer.weights(np.flatnonzero(~held[trainer.data.rows]))
+        trial, final = trainer.solve_under(self._code, [self.C * without, self.C * trainer.weights()], self.tol)
+        self._keep(trainer, trial)
+        scores = self.class_scores(space.X[held])
+        del self._expansion
+        self._keep(trainer, final)
+        return scores
+
+    def _trainer(self, X: Data, y: Data, sample_weight: Data | None, groups: Data | None) -> Trainer:
         data = self._sorted_rows(X, y, sample_weight, groups, self.kernel)
         C = check_number("C", self.C)
         code = self._design(data.own_rows(self.code), len(data.classes), data.centroids)
         self._adopt(code, self.decoding, data.codes)
-        gamma = resolve_gamma(self.gamma, data.space) if self.kernel not in WITHOUT_GAMMA else 1.0
-        trainer = Trainer(data, self._kernel(self.kernel, gamma), self._code, C, reused=bool(self.probability))
-        if self.probability:
-            splits = data.training.folds(_CALIBRATION_FOLDS, self.random_state)
-            self._calibrate(self._held_out(trainer, C, [data.sorted_split(split) for split in splits]))
-        self._train(trainer, C)
-        return self
+        gamma = resolve_gamma(self.gamma, data.space, self.kernel) if self.kernel not in WITHOUT_GAMMA else 1.0
+        return Trainer(data, self._kernel(self.kernel, gamma), self._code, C, reused=bool(self.probability))

@@ -79,12 +79,20 @@ class Trainer:
 
     def solve(self, code: Code, Cs: Sequence[float], tol: float, train: Array | None = None) -> list[Solution]:
         """Each column's machine for each of some rising Cs. A repeated or mirrored column is solved once."""
+        weights = self.weights(train)
+        return self.solve_under(code, [C * weights for C in Cs], tol)
+
+    def weights(self, train: Array | None = None) -> Array:
+        """The rows' weights, with 0 for those that do not train."""
+        if train is None:
+            return self.data.weights
+        weights = np.zeros_like(self.data.weights)
+        weights[train] = self.data.weights[train]
+        return weights
+
+    def solve_under(self, code: Code, bounds: Sequence[Array], tol: float) -> list[Solution]:
         signs, machine, mirror = code.distinct
-        weights = self.data.weights
-        if train is not None:
-            weights = np.zeros_like(weights)
-            weights[train] = self.data.weights[train]
-        solutions = solve(self.cache, Labels(self.data.edges, signs), weights, Cs, tol)
+        solutions = solve(self.cache, Labels(self.data.edges, signs), bounds, tol)
         if len(signs) == len(machine):
             return solutions
         copies = sparse.csr_array((mirror.astype(np.float64), machine, np.arange(len(machine) + 1)))

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
@@ -19,6 +20,8 @@ from nearwise.estimator import Needs, check_choice, check_count, check_number
 from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma, spread
 from nearwise.softmax import fit_inverse_temperature
 from nearwise.types import Array, ClassWeight, Data, Seed, Split
+
+_MOST_TRUSTED = 4.0  # the inverse temperature at which a margin of 1 is nearly certain
 
 
 @dataclass
@@ -49,7 +52,8 @@ class OutputCodeSVCCV(CodedSVM):
         As in scikit-learn. A count of folds is shuffled only if `random_state` or `groups` is given.
     code, decoding, kernel : as in `OutputCodeSVC`, or a list of names to choose among.
     scoring : "accuracy" or "log_loss"
-        What the choice rests on. Log loss is steadier on few rows; it also breaks ties in accuracy.
+        What the choice rests on. Log loss is steadier on few rows, and chooses among the points whose accuracy is
+        within noise of the best. It also breaks ties in accuracy.
 
     The other parameters are those of `OutputCodeSVC`. Probabilities come free with the folds.
 
@@ -109,8 +113,10 @@ class OutputCodeSVCCV(CodedSVM):
         points, splits = self._search(data)
         # With one row in each class no fold can tell anything. All then tie, and only a large C fits the rows.
         by_C = sorted(points, key=lambda t: -t.params["C"])
-        by_loss = self.scoring == "log_loss"
-        best = min(by_C, key=lambda t: (0 if by_loss else -round(np.mean(t.accuracies), 12), t.log_loss))
+        top = max(np.mean(point.accuracies) for point in points)
+        # Log loss decides only among the points whose accuracy is within noise of the best.
+        slack = 1.5 * np.sqrt(top * (1 - top) / len(data.rows)) if self.scoring == "log_loss" else 0
+        best = min((t for t in by_C if np.mean(t.accuracies) >= top - slack - 1e-12), key=lambda t: t.log_loss)
         self.best_params_ = best.params
         self.best_score_ = float(np.mean(best.accuracies))
         self.C_ = best.params["C"]
@@ -132,7 +138,7 @@ class OutputCodeSVCCV(CodedSVM):
         return self
 
     def needs(self) -> Needs:
-        return Needs(products=True)
+        return Needs(products=True, tunes=True)
 
     def frozen(self) -> Self:
         best = self.best_params_
@@ -174,8 +180,9 @@ class OutputCodeSVCCV(CodedSVM):
             elif self.gammas is None:
                 widths = [check_number("Each of widths", width) for width in _listed("widths", self.widths)]
                 gammas = [width ** (space.metric.p / 2) / spread(space) for width in widths]
+                gammas = [gamma**0.5 for gamma in gammas] if name == "exponential" else gammas
             else:
-                gammas = [resolve_gamma(gamma, space) for gamma in _listed("gammas", self.gammas)]
+                gammas = [resolve_gamma(gamma, space, name) for gamma in _listed("gammas", self.gammas)]
             yield from (self._kernel(name, gamma) for gamma in gammas)
 
     def _splits(self, data: SortedRows) -> list[Split]:
@@ -197,9 +204,10 @@ class OutputCodeSVCCV(CodedSVM):
             scores = self._fold_scores(trainer, code, Cs, decoders, train, test)
             sample = np.flatnonzero(np.isin(data.codes[test], data.codes[train]))[::step]
             truth = data.codes[test]
-            folds.append([(np.mean(s.argmax(axis=1) == truth), s[sample], truth[sample]) for s in scores])
+            right = (np.average(s.argmax(axis=1) == truth, weights=data.weights[test]) for s in scores)
+            folds.append([(share, s[sample], test[sample]) for share, s in zip(right, scores, strict=True)])
         for (C, decoding), results in zip(product(Cs, decoders), zip(*folds, strict=True), strict=True):
-            accuracies, sampled, truths = zip(*results, strict=True)
+            accuracies, sampled, places = zip(*results, strict=True)
             params = {
                 "C": C,
                 "gamma": trainer.kernel.gamma,
@@ -207,9 +215,16 @@ class OutputCodeSVCCV(CodedSVM):
                 "code": name,
                 "decoding": decoding,
             }
-            yield GridPoint(
-                params, code, list(accuracies), *fit_inverse_temperature(np.vstack(sampled), np.concatenate(truths))
+            held_out, rows = np.vstack(sampled), np.concatenate(places)
+            inverse_temperature = fit_inverse_temperature(held_out, data.codes[rows])[0]
+            # Tiny margins may rank the rows well, but then the intercept of the final fit decides every answer.
+            logs = special.log_softmax(min(inverse_temperature, _MOST_TRUSTED) * held_out, axis=1)
+            loss = (
+                -np.average(logs[np.arange(len(rows)), data.codes[rows]], weights=data.weights[rows])
+                if len(rows)
+                else 0
             )
+            yield GridPoint(params, code, list(accuracies), inverse_temperature, float(loss))
 
     def _fold_scores(
         self, trainer: Trainer, code: Code, Cs: list[float], decoders: list[str], train: Array, test: Array

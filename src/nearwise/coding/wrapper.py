@@ -10,7 +10,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearwise.arrays import class_means, spans
-from nearwise.coding.base import HeldOut, OutputCoded, class_templates
+from nearwise.coding.base import OutputCoded, Outputs, class_templates
 from nearwise.data.labels import row_weights
 from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
@@ -124,7 +124,7 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
         parts = ((self._ask(machines, X, rows[cut]), codes[rows[cut]]) for cut in self._strips(len(rows)))
         return class_templates(parts, self.code_.shape)
 
-    def _held_out(self, X: Checked, training: TrainingData, weights: Array | None) -> Iterator[HeldOut]:
+    def _held_out(self, X: Checked, training: TrainingData, weights: Array | None) -> Iterator[Outputs]:
         codes = training.codes
         for train, test in training.whole_folds(5, self.random_state):  # most learners cannot train without a class
             machines = self._machines(X, codes, weights, train)

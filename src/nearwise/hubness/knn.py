@@ -82,7 +82,12 @@ class HubnessKNN(Classifier):
     def needs(self) -> Needs:
         widest = self.n_neighbors if isinstance(self.n_neighbors, int) else max(AUTO_NEIGHBORS)
         shared = 0 if self.approximate else max(widest, SHARED_NEIGHBORS if self.reduction else 0)
-        return Needs(metric=self.metric, p=self.p, neighbors=shared)
+        return Needs(
+            metric=self.metric,
+            p=self.p,
+            neighbors=shared,
+            tunes="auto" in (self.n_neighbors, self.vote, self.reduction),
+        )
 
     def frozen(self) -> Self:
         return clone(self).set_params(n_neighbors=self.n_neighbors_, vote=self.vote_, reduction=self.reduction_)

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearwise.data import cells
 from nearwise.data.schema import Column, Kind, Schema, with_vectors_gathered
+from nearwise.kernel.maps import Map
 from nearwise.types import Json
 
 _ROLES: dict[str, Kind] = {"y": "label", "i": "id", "-": "unused"}
@@ -21,10 +22,12 @@ def from_version_1(kind: str, state: Json) -> None:
         state["schema_"] = replace(schema, images=state.get("descriptor_") is not None)
     if kind == "Preprocessor":
         state |= {"wild_columns_": np.zeros(0, int), "tame_ranges_": np.zeros((3, 0))}
+    if kind == "HubPrototypeClassifier":
+        state |= {"distance_": "plain", "map_": Map()}
     if kind == "Model":
         reader = state["preprocessor_"]
         reader.schema_ = _with_layout(reader.schema_, state.pop("layout_"), reader.categories_)
-        state |= {"form_": "space", "kept_rows_": None, "notes_": []}
+        state |= {"form_": "space", "kept_rows_": None, "notes_": [], "class_weights_": None, "evidence_": None}
 
 
 def _schema(width: int, names: list[str] | None, categories: list[list[str] | None]) -> Schema:

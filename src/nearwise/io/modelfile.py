@@ -29,7 +29,10 @@ from nearwise.data.schema import Column, Schema
 from nearwise.errors import InputError, MissingExtraError
 from nearwise.io.atomic import atomic_write
 from nearwise.io.migrations import from_version_1
+from nearwise.kernel.machine import KernelMachine
+from nearwise.kernel.maps import Map
 from nearwise.limits import check_width
+from nearwise.model.estimate import Estimate
 from nearwise.types import Array, Data, Json, is_sparse
 
 FORMAT, VERSION = "nearwise model", 2
@@ -37,8 +40,10 @@ KINDS = (
     *("Model", "Preprocessor", "Eigenfaces", "GradientHistograms", "HubnessKNN", "HubnessGraph"),
     *("OutputCodeSVC", "OutputCodeSVCCV", "ShortlistSVC"),
     *("NPBasirClassifier", "HubPrototypeClassifier", "InsightClassifier", "CondensedClassifier"),
+    *("LearnedDistance", "LearnedKernelClassifier"),
 )
-_RECORDS = {"Schema": Schema, "Column": Column}
+_RECORDS = {"Schema": Schema, "Column": Column, "Map": Map, "Estimate": Estimate}
+_PARTS = {"KernelMachine": KernelMachine}  # estimators that stand only inside others
 _DOCUMENT = "model.json"
 _ATTRIBUTE = re.compile(r"[A-Za-z]\w*_")
 
@@ -84,6 +89,10 @@ def stored_size(model: BaseEstimator) -> int | None:
     return None
 
 
+def _class_of(kind: str) -> type[BaseEstimator] | None:
+    return getattr(nearwise, kind) if kind in KINDS else _PARTS.get(kind)
+
+
 def _describe(value: Any, arrays: list[Array]) -> Any:
     """JSON for a value. Anything but a list or a plain value is an object whose first key names its type."""
 
@@ -110,10 +119,10 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
         arrays.append(value)
         return {"array": len(arrays) - 1}
     kind = type(value).__name__
-    if isinstance(value, Schema | Column):
-        given = {each.name: item for each in fields(value) if (item := getattr(value, each.name)) != each.default}
+    if isinstance(value, Schema | Column | Map | Estimate):
+        given = {each.name: item for each in fields(value) if (item := getattr(value, each.name)) is not each.default}
         return {"record": [kind, {name: _describe(item, arrays) for name, item in given.items()}]}
-    if kind not in KINDS or type(value) is not getattr(nearwise, kind):
+    if type(value) is not _class_of(kind):
         raise _Foreign(kind)
     params = value.get_params(deep=False)
     # Splitters and generators are code. They matter only to a new fit, which then gets a plain stand-in.
@@ -189,11 +198,11 @@ class _Reader:
         return {name: self.restore(item) for name, item in values.items()}
 
     def _estimator(self, kind: str, params: Json, state: Json) -> BaseEstimator:
-        if kind not in KINDS or not all(map(_ATTRIBUTE.fullmatch, state)):
+        if (build := _class_of(kind)) is None or not all(map(_ATTRIBUTE.fullmatch, state)):
             raise ValueError(f"it holds an unknown kind of {kind!r}")
         if self.version == 1:
             from_version_1(kind, state)
-        estimator = getattr(nearwise, kind)(**params)
+        estimator = build(**params)
         vars(estimator).update(state)
         return estimator
 

@@ -12,6 +12,7 @@ from nearwise.coding.tuning import OutputCodeSVCCV
 from nearwise.errors import InputError
 from nearwise.estimator import Classifier, Needs, check_choice, takes_precomputed
 from nearwise.hubness.knn import HubnessKNN
+from nearwise.kernel.classifier import LearnedKernelClassifier
 from nearwise.model.foreign import adapted
 from nearwise.prototypes.baselines import CondensedClassifier, InsightClassifier
 from nearwise.prototypes.learned import MOST_PROTOTYPES, HubPrototypeClassifier
@@ -38,6 +39,7 @@ class Method:
     usual: Callable[[Shape], bool] = lambda _: True
     affordable: Callable[[Shape], bool] = lambda _: True
     searches: bool = False  # looks for neighbours, and so can do that approximately
+    weighs_classes: bool = False  # takes `class_weight`
     reduces: bool = False  # makes prototypes within a budget
     shifts_images: bool = False  # learns from shifted copies too; neighbour counts would only meet the copies
     preference: int = 0  # a study chooses the highest of those that it ran, unless another is clearly ahead
@@ -51,7 +53,7 @@ class Recipe:
     estimator: Classifier
     needs: Needs
     shifts_images: bool = False
-    preference: int = 0
+    rebalanced: bool = False  # its probabilities are divided by the classes' sizes
 
 
 def _never(_: Shape) -> bool:
@@ -88,6 +90,13 @@ def _svm_affordable(shape: Shape) -> bool:
 
 
 METHODS: dict[str, Method] = {
+    "kernel": Method(
+        "a learned distance with a kernel read-out; the default",
+        lambda _: LearnedKernelClassifier(),
+        weighs_classes=True,
+        shifts_images=True,
+        preference=4,
+    ),
     "knn": _vote("majority", "the majority of 5 neighbours"),
     "hw": _vote("hw", "neighbours weighted by how seldom they mislead"),
     "hfnn": _vote("hfnn", "the fuzzy hubness vote"),
@@ -118,13 +127,23 @@ METHODS: dict[str, Method] = {
         "the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), _never, reduces=True
     ),
     "condensed": Method("Hart's condensed rule", lambda _: CondensedClassifier(), _never),
-    "svm": Method("the tuned one-per-class SVM", _svm, affordable=_svm_affordable, shifts_images=True, preference=3),
-    "svm-all-pairs": Method("the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, shifts_images=True),
+    "svm": Method(
+        "the tuned one-per-class SVM",
+        _svm,
+        affordable=_svm_affordable,
+        weighs_classes=True,
+        shifts_images=True,
+        preference=3,
+    ),
+    "svm-all-pairs": Method(
+        "the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, weighs_classes=True, shifts_images=True
+    ),
     "shortlist": Method(
         "an SVM that asks only the 16 nearest classes",
         lambda _: ShortlistSVC(C=10.0),
         usual=lambda shape: shape.classes >= (_MANY_CLASSES if _svm_affordable(shape) else _MANY_CLASSES // 2),
         affordable=lambda shape: shape.rows <= 500 * shape.classes,
+        weighs_classes=True,
         preference=2,
     ),
     "class-tree": Method(
@@ -132,6 +151,7 @@ METHODS: dict[str, Method] = {
         lambda _: OutputCodeSVC(code="class_tree", C=10.0, beam=4, probability=True),
         usual=lambda shape: shape.classes >= _MANY_CLASSES,
         affordable=lambda shape: shape.rows <= 20_000,
+        weighs_classes=True,
     ),
 }
 
@@ -145,17 +165,20 @@ def check_method(method: str | BaseEstimator) -> None:
         raise InputError("Rows of features are split and scaled for a method, so it cannot take precomputed input.")
 
 
-def resolve(method: str | BaseEstimator, shape: Shape, approximate: bool = False) -> Recipe:
+def resolve(method: str | BaseEstimator, shape: Shape, approximate: bool = False, goal: str = "accuracy") -> Recipe:
     check_method(method)
     row = METHODS[method] if isinstance(method, str) else Method("your own", lambda _: adapted(method))
     estimator = row.build(shape)
     if approximate and row.searches:
         estimator.set_params(approximate=True)
-    return Recipe(method, estimator, estimator.needs(), row.shifts_images and shape.images, row.preference)
+    if goal == "balanced" and row.weighs_classes:
+        estimator.set_params(class_weight="balanced")
+    rebalanced = goal == "balanced" and not row.weighs_classes and isinstance(method, str)
+    return Recipe(method, estimator, estimator.needs(), row.shifts_images and shape.images, rebalanced)
 
 
 def usual_methods(shape: Shape) -> tuple[list[str], list[str]]:
     """The methods to run unasked, and those left out as too costly."""
     usual = [name for name, method in METHODS.items() if method.usual(shape)]
-    run = [name for name in usual if METHODS[name].affordable(shape)] or ["shortlist"]
+    run = [name for name in usual if METHODS[name].affordable(shape)]
     return run, [name for name in usual if name not in run]

@@ -1,5 +1,6 @@
 """Preprocessing, estimator and reject threshold as one."""
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from nearwise.data.schema import Schema
 from nearwise.data.training import TrainingData
 from nearwise.data.values import label_codes
 from nearwise.errors import InputError
-from nearwise.estimator import Classifier, Needs, check_count, check_number
+from nearwise.estimator import Classifier, Needs, check_choice, check_count, check_number
+from nearwise.model.estimate import GOALS, Estimate
 from nearwise.model.foreign import adapted
 from nearwise.model.inputs import Inputs
 from nearwise.model.methods import Recipe, check_method, resolve
@@ -32,6 +34,8 @@ class Model(Classifier):
     ----------
     method : str or estimator
         A name from `nearwise methods`, or any scikit-learn classifier.
+    goal : "accuracy" or "balanced"
+        Whether each row counts the same, or each class.
     scaling : str
         As in `Preprocessor`.
     reject : float or None
@@ -42,6 +46,7 @@ class Model(Classifier):
 
     Attributes
     ----------
+    estimate_ : its accuracy, or balanced accuracy, on held-out rows. `verdict` says that in words.
     preprocessor_, estimator_ : the fitted parts.
     threshold_, unknown_ : the least `familiarity` that gets a class, and the answer below it ("unknown").
     notes_ : what was found of groups and copies.
@@ -56,13 +61,15 @@ class Model(Classifier):
 
     def __init__(
         self,
-        method: str | BaseEstimator = "svm",
+        method: str | BaseEstimator = "kernel",
         *,
+        goal: str = "accuracy",
         scaling: str = "auto",
         reject: float | None = None,
         approximate: bool = False,
     ) -> None:
         self.method = method
+        self.goal = goal
         self.scaling = scaling
         self.reject = reject
         self.approximate = approximate
@@ -80,13 +87,15 @@ class Model(Classifier):
         self._reset()
         check_reject(self.reject)
         check_method(self.method)
+        check_choice("goal", self.goal, GOALS)
         prepared = Prepared(y if isinstance(y, TrainingData) else TrainingData.of(X, y, groups), self.scaling)
-        return self.fit_prepared(prepared, resolve(self.method, prepared.shape, self.approximate))
+        return self.fit_prepared(prepared, resolve(self.method, prepared.shape, self.approximate, self.goal))
 
-    def fit_prepared(self, prepared: Prepared, recipe: Recipe) -> Self:
+    def fit_prepared(self, prepared: Prepared, recipe: Recipe, evidence: Estimate | None = None) -> Self:
         """The rest of `fit`, for a study that has prepared the rows and resolved the method already."""
         fitted = prepared.fit(recipe)
-        self.preprocessor_, self.form_ = prepared.preprocessor, fitted.form
+        self.preprocessor_, self.form_, self.class_weights_ = prepared.preprocessor, fitted.form, fitted.class_weights
+        self.evidence_ = evidence or _evidence(self.goal, prepared, recipe, fitted)
         self.estimator_ = fitted.estimator.unwrapped()
         self.n_features_in_ = self.schema_.n_features
         if self.schema_.named:
@@ -111,8 +120,17 @@ class Model(Classifier):
         return f"{name}, {self.preprocessor_.summary}"
 
     @property
-    def _estimator(self) -> Classifier:
-        return adapted(self.estimator_)
+    def estimate_(self) -> float | None:
+        return None if self.evidence_ is None else self.evidence_.score
+
+    @property
+    def verdict(self) -> str:
+        """How well it will do on new rows, in words."""
+        return str(self.evidence_ or "No rows could be held out, so there is no estimate of its accuracy.")
+
+    @property
+    def _fitted(self) -> Fitted:
+        return Fitted(adapted(self.estimator_), self.form_, self.class_weights_)
 
     def _input(self, X: Data | Dataset | Rows) -> Data:
         check_is_fitted(self)
@@ -122,29 +140,29 @@ class Model(Classifier):
         if self.threshold_ is None:
             return classes
         answers = classes.astype(object)
-        answers[self._estimator.familiarity(rows) < self.threshold_] = self.unknown_
+        answers[self._fitted.estimator.familiarity(rows) < self.threshold_] = self.unknown_
         return answers
 
     def predict(self, X: Data) -> Array:
         """Each row's class or, with `reject`, `unknown_`."""
         rows = self._input(X)
-        return self._answers(rows, self._estimator.predict(rows))
+        return self._answers(rows, self._fitted.predict(rows, self.classes_))
 
     @available_if(lambda self: isinstance(self.method, str) or hasattr(self.method, "predict_proba"))
     def predict_proba(self, X: Data) -> Array:
         """Probabilities among the known classes."""
         rows = self._input(X)
-        return self._estimator.predict_proba(rows)
+        return self._fitted.probabilities(rows)
 
     def familiarity(self, X: Data) -> Array:
         """A score that is low for rows of no known class."""
         rows = self._input(X)
-        return self._estimator.familiarity(rows)
+        return self._fitted.estimator.familiarity(rows)
 
     def explain(self, X: Data) -> pd.DataFrame:
         """The estimator's own explanation. Neighbour and prototype methods have one."""
         rows = self._input(X)
-        reasons = self._estimator.explain(rows)
+        reasons = self._fitted.estimator.explain(rows)
         if "row" in reasons and self.kept_rows_ is not None:
             reasons["row"] = self.kept_rows_[reasons["row"]]
         return reasons
@@ -154,7 +172,7 @@ class Model(Classifier):
         rows = self._input(X)
         if not hasattr(self, "predict_proba"):
             raise InputError(f"This {type(self.estimator_).__name__} gives no probabilities, so no confidence.")
-        shares = self._estimator.predict_proba(rows)
+        shares = self._fitted.probabilities(rows)
         numbers, columns = np.arange(len(shares)), {}
         for place in range(1, min(check_count("top", top), len(self.classes_)) + 1):
             best, suffix = shares.argmax(axis=1), f"_{place}" if place > 1 else ""
@@ -180,12 +198,24 @@ def check_reject(rate: float | None) -> None:
         check_number("reject", rate, "from 0 up to 1, such as 0.05", lambda v: 0 <= v < 1)
 
 
+def _evidence(goal: str, prepared: Prepared, recipe: Recipe, fitted: Fitted) -> Estimate | None:
+    data = prepared.data
+    if own := fitted.estimator.held_out():
+        rows, right = own.rows % len(data), own.right  # shifted images follow their originals
+    else:
+        rows, right = np.zeros(0, int), np.zeros(0, bool)
+        for each, test, known in prepared.folds(recipe, 3 if recipe.needs.tunes and len(data) < 2000 else 5, 600):
+            answers = each.predict(prepared.inputs.take(test)[each.form], data.classes[known])
+            rows, right = np.r_[rows, test], np.r_[right, answers == data.labels[test]]
+    units = rows if data.groups is None else data.groups[rows]
+    return Estimate.of(goal, data.codes[rows], right, units, data.codes) if len(rows) else None
+
+
 def _threshold(prepared: Prepared, recipe: Recipe, fitted: Fitted, rate: float) -> float:
     """The quantile of familiarity among held-out rows of known classes."""
-    found = [
-        estimator.familiarity(prepared.inputs.take(test)[fitted.form])
-        for estimator, test in prepared.held_out(recipe, fitted, _ENOUGH_ROWS)
-    ]
+    frozen = replace(recipe, estimator=fitted.estimator.frozen(), needs=Needs((fitted.form,)))
+    folds = prepared.folds(frozen, 5 if len(prepared.data) > _ENOUGH_ROWS else 10, _ENOUGH_ROWS)
+    found = [each.estimator.familiarity(prepared.inputs.take(test)[fitted.form]) for each, test, _ in folds]
     if not found:
         raise InputError("To set a reject threshold, some classes need at least two different rows.")
     return float(np.quantile(np.concatenate(found), rate, method="lower"))

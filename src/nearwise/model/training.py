@@ -10,18 +10,32 @@ from sklearn.base import clone
 
 from nearwise.data.rows import Rows
 from nearwise.data.training import TrainingData
-from nearwise.estimator import Classifier, Form, Needs
+from nearwise.estimator import Classifier, Form
 from nearwise.features.faces import shifted_copies
 from nearwise.features.preprocessor import Preprocessor
 from nearwise.model.foreign import REFUSALS
 from nearwise.model.inputs import Inputs
 from nearwise.model.methods import Recipe, Shape
-from nearwise.types import Array
+from nearwise.progress import announce, listening
+from nearwise.types import Array, Data
 
 
 class Fitted(NamedTuple):
     estimator: Classifier
     form: Form  # of the rows that it took, and so must be asked with
+    class_weights: Array | None = None  # on its probabilities, where it could not weigh the classes itself
+
+    def probabilities(self, X: Data) -> Array:
+        shares = self.estimator.predict_proba(X)
+        if self.class_weights is None:
+            return shares
+        shares = shares * self.class_weights
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Data, classes: Array) -> Array:
+        return (
+            self.estimator.predict(X) if self.class_weights is None else classes[self.probabilities(X).argmax(axis=1)]
+        )
 
 
 class Prepared:
@@ -57,18 +71,21 @@ class Prepared:
             kept = np.flatnonzero(np.isin(source, rows))
             inputs = inputs.take(kept)
             data = replace(data.subset(kept, features=False), rows=inputs.rows)
+        class_weights = 1 / np.bincount(data.codes) if recipe.rebalanced else None
         refusals = []
         for form in recipe.needs.forms:
             try:
-                return Fitted(clone(recipe.estimator).fit(inputs[form], data), form)
+                return Fitted(clone(recipe.estimator).fit(inputs[form], data), form, class_weights)
             except REFUSALS as refusal:
                 refusals.append(refusal)
         raise refusals[0]
 
-    def held_out(self, recipe: Recipe, fitted: Fitted, enough: int) -> Iterator[tuple[Classifier, Array]]:
-        """Fold by fold, the method fitted again with its tuning frozen, and the rows that it has not seen."""
-        frozen, seen = replace(recipe, estimator=fitted.estimator.frozen(), needs=Needs((fitted.form,))), 0
-        for train, test in self.data.fair_folds(5 if len(self.data) > enough else 10):
-            if seen < enough:
-                yield self.fit(frozen, train).estimator, test
-            seen += len(test)
+    def folds(self, recipe: Recipe, count: int, enough: int) -> Iterator[tuple[Fitted, Array, Array]]:
+        """Until `enough` rows were held out: the method fitted without some, those rows, and its classes."""
+        folds = self.data.fair_folds(count)
+        folds = folds[: np.searchsorted(np.cumsum([len(test) for _, test in folds]), enough) + 1]
+        for number, (train, test) in enumerate(folds):
+            announce("Testing on held-out rows", number, len(folds))
+            with listening(None):
+                fitted = self.fit(recipe, train)
+            yield fitted, test[: 2 * enough], np.unique(self.data.codes[train])

@@ -13,7 +13,7 @@ from nearwise.pairwise.block import Block
 from nearwise.pairwise.compiled import compiled_finite
 from nearwise.pairwise.kernels import KERNELS, Kernel
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.tasks import run
+from nearwise.pairwise.tasks import run, strips
 from nearwise.pairwise.tiles import TILE
 from nearwise.types import Array, Matrix, Sparse, is_sparse
 
@@ -157,7 +157,7 @@ class Expansion(Similarities):
 
     def _screen(self, queries: Matrix) -> tuple[Block, Array] | None:
         """The queries in float32 and how far each function may then err, if that is worth it and safe."""
-        if queries.shape[0] < _FEW or not self.kernel.decays:
+        if queries.shape[0] < _FEW or self.kernel.name not in ("rbf", "laplacian"):  # a root magnifies rounding
             return None
         b = self.space.foreign_block(queries)
         reach = sum(self.kernel.reach(self.space.frame, block) for block in (b, self.centres(np.float32)))
@@ -205,3 +205,13 @@ def _close_calls(scores: Array, slack: Array) -> tuple[Array, Array]:
     rivals = (scores + margin >= scores[best, numbers]) & (margin > 0)
     rivals[best, numbers] = False
     return best, np.flatnonzero(rivals.any(axis=0))
+
+
+def similarities(centres: Matrix, kernel: Kernel, rows: Matrix) -> Array:
+    """Centres x rows, in float64."""
+    values = Similarities(centres, kernel)
+    out = np.empty((centres.shape[0], rows.shape[0]))
+    values.centres()
+    cuts = strips(rows.shape[0], len(out), max(256, 2**17 // len(out)))
+    run(lambda cut: np.copyto(out[:, cut], values.of(rows[cut])), cuts)
+    return out

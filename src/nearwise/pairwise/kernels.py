@@ -14,7 +14,7 @@ from nearwise.pairwise.tiles import Frame, affine, sparse_moments
 from nearwise.types import Array, is_sparse
 
 KERNELS = {
-    "rbf": EUCLIDEAN, "laplacian": MANHATTAN, "linear": EUCLIDEAN, "poly": EUCLIDEAN,
+    "rbf": EUCLIDEAN, "exponential": EUCLIDEAN, "laplacian": MANHATTAN, "linear": EUCLIDEAN, "poly": EUCLIDEAN,
     "precomputed": Metric("precomputed"),
 }  # fmt: skip
 _LEAST_EXPONENT = -60.0  # lower values would end as denormal numbers, which are slow
@@ -22,7 +22,7 @@ _LEAST_EXPONENT = -60.0  # lower values would end as denormal numbers, which are
 
 @dataclass(frozen=True)
 class Kernel:
-    """exp(−gamma·d²), exp(−gamma·Manhattan distance), x·z, (gamma·x·z + coef0)^degree, or the user's values."""
+    """exp(−gamma·d²), exp(−gamma·d), the same of the Manhattan distance, x·z, (gamma·x·z + coef0)^degree, or given."""
 
     name: str = "rbf"
     gamma: float = 1.0
@@ -31,13 +31,13 @@ class Kernel:
 
     @property
     def decays(self) -> bool:
-        return self.name in ("rbf", "laplacian")
+        return self.name in ("rbf", "exponential", "laplacian")
 
     def reach(self, frame: Frame, block: Block) -> float:
         """The largest term in an exponent, to which its rounding error is proportional."""
         if frame.may_have_clipped(block):
             return np.inf
-        return float(self.gamma * block.sizes.max() / frame.key_unit) if self.decays else 0.0
+        return float(self._gamma(frame) * block.sizes.max()) if self.decays else 0.0
 
     def finish(self, frame: Frame, a: Block, b: Block, tile: Array, out: Array | None = None) -> Array:
         """Turn a tile of products into kernel values. The tile is overwritten."""
@@ -48,11 +48,25 @@ class Kernel:
     ) -> Array:
         out, gamma = tile if out is None else out, self._gamma(frame)
         if self.decays:
-            affine(tile, 2 * gamma, row_terms, column_terms, _LEAST_EXPONENT, 0.0)
-            return np.exp(tile, out=out)
+            affine(tile, 2 * gamma, row_terms, column_terms, self._least, 0.0)
+            return self._decay(tile, out)
         largest = float(np.finfo(tile.dtype).max)
         affine(tile, gamma, row_terms, column_terms, -largest, largest)
         return np.power(tile, self.degree if self.name == "poly" else 1, out=out)
+
+    def of_keys(self, keys: Array, frame: Frame) -> Array:
+        """The values of a decaying kernel, from `Space.rough_keys`."""
+        scaled = keys * np.float32(-self._gamma(frame))
+        return self._decay(np.maximum(scaled, self._least, out=scaled), scaled)
+
+    @property
+    def _least(self) -> float:
+        return -(_LEAST_EXPONENT**2) if self.name == "exponential" else _LEAST_EXPONENT
+
+    def _decay(self, scaled_keys: Array, out: Array) -> Array:
+        if self.name == "exponential":
+            np.negative(np.sqrt(np.abs(scaled_keys, out=scaled_keys), out=scaled_keys), out=scaled_keys)
+        return np.exp(scaled_keys, out=out)
 
     def terms(self, frame: Frame, block: Block) -> Array:
         """What each row adds to the scaled product, before the exponential or the power."""
@@ -65,7 +79,8 @@ class Kernel:
         return terms.astype(block.values.dtype)
 
     def _gamma(self, frame: Frame) -> float:
-        return (1.0 if self.name == "linear" else self.gamma) / frame.key_unit
+        """The factor on a key, which for the Euclidean metric is a squared distance."""
+        return {"linear": 1.0, "exponential": self.gamma**2}.get(self.name, self.gamma) / frame.key_unit
 
     def diagonal(self, frame: Frame, block: Block) -> Array:
         if self.decays:
@@ -89,7 +104,7 @@ def kernel_metric(name: str) -> Metric:
     return KERNELS[name]
 
 
-def resolve_gamma(gamma: float | str, space: Space) -> float:
+def resolve_gamma(gamma: float | str, space: Space, kernel: str = "rbf") -> float:
     """A number for `gamma`. "scale" and "auto" are as in scikit-learn."""
     if isinstance(gamma, Real) and 0 < float(gamma) < np.inf:
         return float(gamma)
@@ -100,7 +115,7 @@ def resolve_gamma(gamma: float | str, space: Space) -> float:
     if gamma == "scale":
         means, variances = space.cached(_column_moments)
         total = variances.sum() + len(means) * means.var()
-        return 1 / float(total) if total > 0 else 1.0
+        return float(total) ** (-0.5 if kernel == "exponential" else -1) if total > 0 else 1.0
     raise InputError(f'gamma must be "scale", "auto" or a number above 0, not {gamma!r}.')
 
 

@@ -1,6 +1,10 @@
-"""Large dense products on our own threads."""
+"""Large dense products on our own threads, and linear systems. PyTorch tensors stay on their device."""
+
+import sys
+from types import ModuleType
 
 import numpy as np
+from scipy.linalg import get_lapack_funcs
 
 from nearwise.arrays import spans
 from nearwise.pairwise.space import symmetric
@@ -8,7 +12,31 @@ from nearwise.pairwise.tasks import run
 from nearwise.types import Array
 
 
+def namespace(A: Array) -> ModuleType:
+    return np if isinstance(A, np.ndarray) else sys.modules["torch"]
+
+
+def add_to_diagonal(A: Array, values: Array | float) -> Array:
+    places = list(range(len(A))) if namespace(A) is not np else np.arange(len(A))
+    A[places, places] += values
+    return A
+
+
+def solve_positive(A: Array, B: Array) -> Array:
+    """A⁻¹B for a symmetric positive definite A, which may be overwritten."""
+    if (xp := namespace(A)) is not np:
+        return xp.cholesky_solve(B, xp.linalg.cholesky(A))
+    diagonal, lift = A.diagonal().copy(), np.finfo(A.dtype).eps * len(A)
+    potrf, potrs = get_lapack_funcs(("potrf", "potrs"), (A,))
+    while (found := potrf(A.T, lower=True, overwrite_a=True, clean=False))[1] and lift < 1:
+        # Rounding made it indefinite. The factor spoilt only one half, so the other gives it back.
+        A = np.tril(A, -1) + np.tril(A, -1).T + np.diag(diagonal + (lift := 10 * lift) * diagonal.max())
+    return potrs(found[0], B.astype(A.dtype, copy=False), lower=True)[0]
+
+
 def multiply(A: Array, B: Array) -> Array:
+    if namespace(A) is not np:
+        return A @ B
     out = np.empty((len(A), B.shape[1]))
     if len(A) >= B.shape[1]:
         run(lambda cut: np.matmul(A[cut], B, out=out[cut]), spans(len(A), _piece(len(A), B.size)))
@@ -22,6 +50,8 @@ def multiply(A: Array, B: Array) -> Array:
 
 def gram(A: Array) -> Array:
     """The products of all pairs of rows."""
+    if namespace(A) is not np:
+        return A @ A.T
     return symmetric(len(A), np.float64, lambda i, j: A[i] @ A[j].T, _piece(len(A), A.size // 4))
 
 

@@ -146,6 +146,16 @@ class Space:
             keys[:, span] = tile
         return keys
 
+    def rough_keys(self, queries: Matrix | None = None) -> Array:
+        """Float32 keys, in the frame's unit, from some rows (by default these) to all of these. For trials."""
+        b = self.cached(Space._run_of_rows, 0, len(self), np.float32)
+        a = b if queries is None else self.foreign_block(queries)
+        keys = self.frame.product(a, b)
+        affine(keys, -2.0, a.norms.astype(np.float32), b.norms.astype(np.float32), 0.0, 1e36)
+        if queries is None:
+            np.fill_diagonal(keys, 0)
+        return keys
+
     def map_distances(self, function: Callable[[Array, slice], Array], queries: Matrix) -> Array:
         """Stack `function(distances, strip)` over strips of queries, with each strip's distances to all rows."""
         cuts = strips(queries.shape[0], len(self))

@@ -4,23 +4,31 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from nearwise.arrays import first_of_each_class, generator, spans
 from nearwise.coding.scoring import ScoringClassifier
-from nearwise.data.training import training_data
-from nearwise.estimator import check_choice, check_count, derived, explanation
-from nearwise.pairwise.expansion import Expansion
+from nearwise.data.training import TrainingData, training_data
+from nearwise.estimator import Needs, check_choice, check_count, derived, explanation
+from nearwise.kernel.centres import class_centres
+from nearwise.kernel.maps import Map
+from nearwise.kernel.race import Problem
+from nearwise.kernel.readout import Moments, Readout, targets_for
+from nearwise.kernel.transformer import best_distance
+from nearwise.pairwise.expansion import Expansion, similarities
 from nearwise.pairwise.kernels import Kernel, spread
 from nearwise.pairwise.settings import DEFAULT_MEMORY
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import serial_blas, strips
 from nearwise.pairwise.validation import as_matrix, check_rows
 from nearwise.prototypes.base import MODES, Resampler, budget_count
-from nearwise.prototypes.placement import choose, class_centres, coordinates, move, similarities
-from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for, tune
+from nearwise.prototypes.placement import choose, coordinates, move
+from nearwise.prototypes.tuning import Tuning, tune
 from nearwise.types import Array, Data, Matrix, Seed, is_sparse
 
 MOST_PROTOTYPES = 4000  # the read-out costs prototypes² for each row
+_DISTANCES = ("plain", "ranked", "whitened", "focused", "projected", "ranked-focused")  # each can be undone
+_LEARNING_ROWS = 100  # with fewer, the choice of a distance is noise
 _PLACING_ROWS = 10_000
 _STRETCHING_ROWS = 1000  # with fewer, learnt feature scales fit noise
 
@@ -40,6 +48,8 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
         most 4,000 are made.
     mode : "generate" or "select"
         New vectors, or real rows only.
+    distance : "auto", or a name as in `LearnedDistance`
+        The distance in which the prototypes are placed and compared. Sparse rows keep the plain one.
     random_state : int
         None is a fixed seed.
 
@@ -47,7 +57,8 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
     ----------
     prototypes_, prototype_labels_, and `sample_indices_` with "select".
     gamma_, coef_, intercept_ : the scores are `coef_ @ exp(-gamma_ * squared distances) + intercept_`.
-    feature_scales_ : what each feature is multiplied by before distances are taken; None if all are 1.
+    distance_, map_ : the distance's name, and the function that maps rows for it.
+    feature_scales_ : what each mapped feature is multiplied by before distances are taken; None if all are 1.
 
     Examples
     --------
@@ -58,8 +69,16 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
     (30, True)
     """
 
-    def __init__(self, budget: float = 0.1, *, mode: str = "generate", random_state: Seed = None) -> None:
-        self.budget, self.mode, self.random_state = budget, mode, random_state
+    def __init__(
+        self, budget: float = 0.1, *, mode: str = "generate", distance: str = "auto", random_state: Seed = None
+    ) -> None:
+        self.budget, self.mode, self.distance, self.random_state = budget, mode, distance, random_state
+
+    def needs(self) -> Needs:
+        return Needs(tunes=self.distance == "auto")
+
+    def frozen(self) -> Self:
+        return clone(self).set_params(distance=self.distance_)
 
     def selects(self) -> bool:
         return self.mode == "select"
@@ -72,10 +91,12 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
         """
         self._reset()
         check_choice("mode", self.mode, MODES)
-        space = check_rows(X, estimator=self)
+        given = check_rows(X, estimator=self)
         rng = generator(self.random_state)
-        data = training_data(space.X, y, groups, copies=True)
+        data = training_data(given.X, y, groups, copies=True)
         classes, labels = data.classes, data.codes
+        self.distance_, self.map_ = self._learn_distance(given.X, data)
+        space = given if self.distance_ == "plain" else Space(self.map_(given.X, np.float32))
         budget = min(budget_count(self.budget, len(space), len(classes)), max(MOST_PROTOTYPES, len(classes)))
         tuning = tune(space, data, spread(space), rng)
         rows = _sample(labels, budget, space.shape[1], rng)
@@ -86,27 +107,35 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
             order = np.argsort(rows[chosen])
             self.sample_indices_ = rows[chosen][order]
             readout = readout._replace(weights=readout.weights[:, order])
-            self.prototypes_ = space.X[self.sample_indices_]
+            self.prototypes_ = given.X[self.sample_indices_]
             own = labels[self.sample_indices_]
         else:
             centres, own = class_centres(points, labels[rows], budget, rng)
             stretch = len(rows) >= max(_STRETCHING_ROWS, 3 * space.shape[1]) and not is_sparse(space.X)
             centres, scales, readout = move(points, labels[rows], centres, tuning, spread(space), stretch)
-            self.prototypes_ = as_matrix(back(centres))
+            self.prototypes_ = as_matrix(self.map_.inverse(back(centres)))
             self.feature_scales_ = scales if stretch else None
-        self.coef_, self.intercept_ = self._read_out(space, labels, tuning, readout, len(rows))
+        self.coef_, self.intercept_ = self._read_out(given, labels, tuning, readout, len(rows))
         self.gamma_, self.inverse_temperature_ = tuning.gamma, tuning.inverse_temperature
         self.prototype_labels_, self.classes_ = classes[own], classes
         return self
 
+    def _learn_distance(self, X: Matrix, data: TrainingData) -> tuple[str, Map]:
+        check_choice("distance", self.distance, ("auto", *_DISTANCES))
+        if self.distance == "plain" or is_sparse(X) or (self.distance == "auto" and len(data) < _LEARNING_ROWS):
+            return "plain", Map()
+        problem = Problem([X], data, np.ones(len(data)), balanced=False)
+        return best_distance(problem, _DISTANCES if self.distance == "auto" else self.distance)
+
     def _read_out(self, space: Space, labels: Array, tuning: Tuning, draft: Readout, batch: int) -> Readout:
         moments, centres = Moments(), self._stretched(self.prototypes_)
         for cut in spans(len(space), batch):
-            near = similarities(centres, tuning.gamma, self._stretched(space.X[cut]))
+            near = similarities(centres, tuning.kernel, self._stretched(space.X[cut]))
             moments.add(near, targets_for(labels[cut], len(draft.intercepts), draft.scores(near)))
-        return moments.solve(similarities(centres, tuning.gamma, centres), tuning.ridge)
+        return moments.solve(similarities(centres, tuning.kernel, centres), tuning.ridge)
 
     def _stretched(self, rows: Matrix) -> Matrix:
+        rows = self.map_(rows)
         if self.feature_scales_ is None:
             return rows
         return (rows.toarray() if is_sparse(rows) else rows) * self.feature_scales_

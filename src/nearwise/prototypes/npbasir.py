@@ -101,7 +101,9 @@ class NPBasirClassifier(PrototypeVote, TableReader):
         return tags
 
     def needs(self) -> Needs:
-        return Needs(("nominal",))
+        return Needs(
+            ("nominal",), tunes=self.threshold == "auto" or (isinstance(self.weights, str) and self.weights == "swarm")
+        )
 
     def frozen(self) -> Self:
         return clone(self).set_params(threshold=max(self.threshold_, 0), budget=None, weights=self.feature_weights_)

@@ -1,19 +1,18 @@
 """Where our prototypes go: class-wise centres that are then moved, or rows chosen one by one."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from nearwise.arrays import class_means, first_of_each_class, rows_by_class
-from nearwise.pairwise.expansion import Similarities
-from nearwise.pairwise.kernels import Kernel
+from nearwise.arrays import class_means, first_of_each_class
+from nearwise.kernel.readout import Moments, Readout, targets_for
+from nearwise.pairwise.expansion import similarities
 from nearwise.pairwise.linalg import gram, multiply
 from nearwise.pairwise.tasks import run, strips
 from nearwise.pairwise.tiles import shifted, sparse_origin
-from nearwise.prototypes.readout import Moments, Readout, Tuning, targets_for
+from nearwise.prototypes.tuning import Tuning
 from nearwise.types import Array, Matrix, is_sparse
 
 _PACE = 0.05  # the first step, as a share of the data's radius
@@ -22,21 +21,9 @@ _MOST_STEPS, _LEAST_STEPS, _WORK = 30, 3, 2e11  # large sets take fewer steps: t
 _FILL = 10  # a sparse prototype may hold this many times the entries of a mean row
 
 
-def similarities(centres: Matrix, gamma: float, rows: Matrix) -> Array:
-    """Centres x rows."""
-    kernel = Similarities(centres, Kernel("rbf", gamma))
-    out = np.empty((centres.shape[0], rows.shape[0]))
-    kernel.centres()
-    run(
-        lambda cut: np.copyto(out[:, cut], kernel.of(rows[cut])),
-        strips(rows.shape[0], len(out), max(256, 2**17 // len(out))),
-    )
-    return out
-
-
 def coordinates(X: Matrix) -> tuple[Array, Callable[[Array], Matrix]]:
     """The rows as dense points with no more columns than rows, and the way back for points in their span."""
-    origin: Any
+    origin: Array | None
     if is_sparse(X):
         used = np.union1d(X.indices, [0])
         origin = sparse_origin(X)
@@ -73,41 +60,6 @@ def _thinned(rows: Array, size: int) -> sparse.csr_array:
     return sparse.csr_array(rows)
 
 
-def shares_of(budget: int, class_sizes: Array) -> Array:
-    """Prototypes for each class: one, and the rest in proportion to its other rows."""
-    spare, total = budget - len(class_sizes), np.cumsum(class_sizes - 1)
-    return 1 + np.diff(total * spare // max(total[-1], 1), prepend=0)
-
-
-def class_centres(points: Array, labels: Array, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """k-means in each class, from k-means++ seeds."""
-    counts = shares_of(budget, np.bincount(labels))
-    tasks = zip(rows_by_class(labels), counts, rng.spawn(len(counts)), strict=True)
-    centres = run(lambda task: _centres(points[task[0]], *task[1:]), tasks)
-    return np.vstack(centres), np.arange(len(counts)).repeat(counts)
-
-
-def _centres(points: Array, count: int, rng: np.random.Generator) -> Array:
-    mean = points.mean(axis=0)
-    if count == 1:
-        return mean[None]
-    points = points - mean
-    norms = np.einsum("ij,ij->i", points, points)
-    least, chosen = np.full(len(points), 4 * norms.max() + 1e-300), []
-    for _ in range(count):  # of a few rows drawn by their distance from the seeds so far, the most useful
-        odds = np.cumsum(least)
-        drawn = np.minimum(np.searchsorted(odds, rng.random(4) * odds[-1]), len(points) - 1)
-        reach = np.clip(norms[drawn, None] + norms - 2 * points[drawn] @ points.T, 0, least)
-        chosen.append(drawn[best := reach.sum(axis=1).argmin()])
-        least = reach[best]
-    centres = points[chosen]
-    for _ in range(2):
-        nearest = (points @ centres.T - np.einsum("ij,ij->i", centres, centres) / 2).argmax(axis=1)
-        filled, nearest = np.unique(nearest, return_inverse=True)
-        centres[filled] = class_means(points, nearest, len(filled))
-    return centres + mean
-
-
 def move(
     points: Array, labels: Array, centres: Array, tuning: Tuning, spread: float, stretch: bool
 ) -> tuple[Array, Array, Readout]:
@@ -116,17 +68,17 @@ def move(
     The read-out is solved exactly at each step. Each step has a set length (Adam, with one scale for each
     centre), so no data can make it diverge. Returns the centres in the points' units, the scales, the read-out.
     """
-    gamma, ridge, n_classes = tuning.gamma, tuning.ridge, labels.max() + 1
+    kernel, ridge, n_classes = tuning.kernel, tuning.ridge, labels.max() + 1
     work = len(points) * len(centres) * (len(centres) / 2 + 2 * points.shape[1] + 3 * n_classes)
     steps = int(np.clip(_WORK / work, _LEAST_STEPS, _MOST_STEPS))
-    pace = _PACE * np.sqrt(spread / max(gamma * spread, 1) * _MOST_STEPS / steps)
+    pace = _PACE * np.sqrt(spread / max(kernel.gamma * spread, 1) * _MOST_STEPS / steps)
     targets = targets_for(labels, n_classes)
     first_moment = np.zeros_like(centres)
     second_moment = np.zeros((len(centres), 1))
     scales, trend = np.ones(points.shape[1]), np.zeros(points.shape[1])
     for step in range(steps + 1):
-        near = similarities(centres, gamma, points)
-        among = similarities(centres, gamma, centres)
+        near = similarities(centres, kernel, points)
+        among = similarities(centres, kernel, centres)
         readout = Moments().add(near, targets).solve(among, ridge)
         if step == steps:
             break
@@ -165,7 +117,7 @@ def choose(
     offsets = points - class_means(points, labels, n_classes)[labels]
     central, others = first_of_each_class(labels, np.argsort(np.einsum("ij,ij->i", offsets, offsets), kind="stable"))
     pool = np.r_[central, rng.permutation(np.sort(others))][: max(1500, 3 * budget // 2)]
-    near = similarities(points[pool], tuning.gamma, points)
+    near = similarities(points[pool], tuning.kernel, points)
     targets = targets_for(labels, n_classes)
     matrix, cross = Moments().add(near, targets).centred(near[:, pool], tuning.ridge)
     # A Cholesky factor, pivoted on the gain. `left` is what the rows chosen so far leave of each diagonal entry.

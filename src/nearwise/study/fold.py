@@ -48,13 +48,13 @@ def run_fold(tasks: list[Task], job: Job) -> Fold:
 def _outcome(prepared: Prepared, queries: Inputs, recipe: Recipe, shared: Seconds, classes: pd.Index) -> Outcome:
     try:
         start = perf_counter()
-        estimator, form = prepared.fit(recipe)
-        fitted = perf_counter()
-        answers = estimator.predict(queries[form])
-        seconds = fitted - start + shared.fit, perf_counter() - fitted + shared.predict
+        fitted = prepared.fit(recipe)
+        middle = perf_counter()
+        answers = fitted.predict(queries[fitted.form], prepared.data.classes)
+        seconds = middle - start + shared.fit, perf_counter() - middle + shared.predict
         if len(answers) != len(queries):
             raise ValueError(f"it gave {len(answers)} answers for {len(queries)} rows")
-        return Outcome(classes.get_indexer(answers).tolist(), *seconds, stored_size(estimator.unwrapped()))
+        return Outcome(classes.get_indexer(answers).tolist(), *seconds, stored_size(fitted.estimator.unwrapped()))
     except Exception as error:  # one method's failure must not end the study
         return Outcome(error=f"{type(error).__name__}: {' '.join(str(error).split())}")
 

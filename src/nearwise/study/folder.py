@@ -67,7 +67,7 @@ class Folder:
         if (self.path / _PLAN).exists() and not overwrite:
             self._check_same(tasks, plans)
             parts = []
-            results = results if [old.methods for old in self.plans()] != [new.methods for new in plans] else []
+            results = results if self.plans() != plans else []
         try:
             for path in (*parts, *results):  # before the plan changes, so that a stop leaves none under a wrong one
                 path.unlink()
@@ -102,7 +102,9 @@ class Folder:
             for place, fold in ((place, self.fold(number, place)) for place in range(plan.folds)):
                 if fold is not None:
                     same = {name: each for name, each in fold.methods.items() if name in _SAME_AS_IN_VERSION_1}
-                    signed = {name: replace(each, signature=signature(name)) for name, each in same.items()}
+                    signed = {
+                        name: replace(each, signature=signature((name, "accuracy"))) for name, each in same.items()
+                    }
                     self.put_fold(number, place, replace(fold, methods=fold.methods | signed))
 
     def plans(self) -> list[Plan]:

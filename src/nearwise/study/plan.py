@@ -44,7 +44,15 @@ class Task:
         return self.design.splits
 
     def plan(self) -> Plan:
-        return Plan(self.name, self.design.labels, list(self.recipes), self.design.words, len(self.splits), self.notes)
+        return Plan(
+            self.name,
+            self.design.labels,
+            list(self.recipes),
+            self.design.words,
+            len(self.splits),
+            self.notes,
+            goal=self.protocol.goal,
+        )
 
     def fingerprint(self, *more: object) -> str:
         """Changes with anything but the methods that could change a score."""
@@ -83,7 +91,9 @@ def plan_task(
         named = {method: method for method in run}
         if costly:
             notes.append(f"Left out as too costly at this size, unless asked for by name: {', '.join(costly)}.")
-    recipes = {title: resolve(method, prepared.shape, protocol.approximate) for title, method in named.items()}
+    recipes = {
+        title: resolve(method, prepared.shape, protocol.approximate, protocol.goal) for title, method in named.items()
+    }
     scaling = prepared.preprocessor.settled_scaling
     return Task(name, dataset, data, design, protocol, scaling, recipes, notes + design.notes), prepared
 

@@ -14,6 +14,7 @@ class Plan:
     folds: int
     notes: list[str]
     fingerprint: str = ""
+    goal: str = "accuracy"
 
 
 @dataclass(frozen=True)

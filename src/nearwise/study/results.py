@@ -23,7 +23,7 @@ class Study:
     Attributes
     ----------
     scores : DataFrame with a line for each data set, method and fold.
-    accuracies : DataFrame of mean accuracy, data sets x methods.
+    accuracies : DataFrame of mean accuracy (balanced, if that is the goal), data sets x methods.
     table : for one data set, each method's means and costs; for several, `accuracies`.
     ranking, verdict : the statistics, and what they say in words.
     trials : {name: Trial}, each with its `summary`, `diagnosis`, `confusions()` and `notes`.
@@ -37,7 +37,7 @@ class Study:
         self.best_model = best_model
         self.only = trials[0] if len(trials) == 1 else None
         self.scores = pd.concat([trial.scores for trial in trials if trial.methods], ignore_index=True)
-        means = {trial.name: trial.summary["accuracy"] for trial in trials if trial.methods}
+        means = {trial.name: trial.summary[trial.measure] for trial in trials if trial.methods}
         self.accuracies = pd.DataFrame(means).T[self.scores["method"].unique()].rename_axis("dataset")
         self.table = self.only.summary if self.only else self.accuracies
 

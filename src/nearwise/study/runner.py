@@ -29,6 +29,7 @@ def compare(
     datasets: Datasets,
     *,
     methods: Methods | None = None,
+    goal: str = "accuracy",
     folds: int = 5,
     repeats: int | None = None,
     test: Labelled | Mapping[str, Labelled] | None = None,
@@ -48,6 +49,8 @@ def compare(
         Rows of one group, rows with one id, and copies stay on one side of each split.
     methods : list of names and scikit-learn estimators, or a dict that names them
         By default, all the usual methods that the data's size allows.
+    goal : "accuracy" or "balanced"
+        What our methods are tuned and weighted for, and what all are ranked and chosen by.
     folds, repeats : int
         Stratified folds. By default they are repeated, up to three times, until 1,500 rows were tested.
     test : (X, y), or {name: (X, y)}
@@ -69,7 +72,7 @@ def compare(
     >>> study.scores.groupby("method")["accuracy"].mean().gt(0.95).to_dict()
     {'knn': True, 'svm': True}
     """
-    protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed)
+    protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed, goal)
     tasks, prepared = plan_tasks(datasets, test, methods, protocol)
     return run_study(tasks, prepared, None if out is None else Folder(out), overwrite, progress)
 
@@ -91,7 +94,7 @@ def run_study(
             trial.diagnosis = diagnosis
         study = Study(trials)
         if prepared and study.best_method:
-            study.best_model = _refit(tasks[0], prepared, study.best_method)
+            study.best_model = _refit(trials[0], tasks[0], prepared, study.best_method)
         if folder:
             study.write_tables(folder.path)
     return study
@@ -132,7 +135,8 @@ def _diagnosis(number: int, task: Task, prepared: Prepared | None, folder: Folde
 def run_folds(tasks: list[Task], folder: Folder | None, progress: Progress | None) -> list[Trial]:
     """Run each method on each fold, unless the folder holds that outcome for the method as it is now."""
     signatures = [
-        {name: signature(each.method) if folder else "" for name, each in task.recipes.items()} for task in tasks
+        {name: signature((each.method, task.protocol.goal)) if folder else "" for name, each in task.recipes.items()}
+        for task in tasks
     ]
     places = [(number, place) for number, task in enumerate(tasks) for place in range(len(task.splits))]
     folds = {place: fold for place in places if folder and (fold := folder.fold(*place))}
@@ -175,11 +179,11 @@ def _reuse(task: Task, jobs: list[Job]) -> list[str]:
     return [f"Reused from the folder: {', '.join(kept)}. --overwrite runs them again."] if kept else []
 
 
-def _refit(task: Task, prepared: Prepared, name: str) -> Model:
+def _refit(trial: Trial, task: Task, prepared: Prepared, name: str) -> Model:
     announce(f"Fitting {name} on all rows")
     recipe, protocol = task.recipes[name], task.protocol
-    model = Model(recipe.method, scaling=protocol.scaling, approximate=protocol.approximate)
-    return model.fit_prepared(prepared, recipe)
+    model = Model(recipe.method, goal=protocol.goal, scaling=protocol.scaling, approximate=protocol.approximate)
+    return model.fit_prepared(prepared, recipe, trial.estimate(name))
 
 
 def open_study(path: str | os.PathLike[str]) -> Study:

@@ -1,7 +1,7 @@
 """A study's outer splits, and the words for them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from nearwise.data.values import UNSEEN, label_codes
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice, check_count
 from nearwise.features.preprocessor import SCALINGS
+from nearwise.model.estimate import GOALS
 from nearwise.types import Array, Data, Split
 from nearwise.words import counted, listing
 
@@ -31,12 +32,14 @@ class Protocol:
     scaling: str = "auto"
     approximate: bool = False
     seed: int = 0
+    goal: str = field(default="accuracy", repr=False)  # it changes methods, and so their signatures, but no split
 
     def __post_init__(self) -> None:
         check_count("folds", self.folds, 2)
         check_count("seed", self.seed, 0)
         for name in ("repeats", "per_class"):
             check_count(name, 1 if getattr(self, name) is None else getattr(self, name))
+        check_choice("goal", self.goal, GOALS)
         check_choice("scaling", self.scaling, ("auto", *SCALINGS))
 
 

@@ -9,10 +9,12 @@ import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
 from nearwise.hubness.diagnosis import Diagnosis
+from nearwise.model.estimate import Estimate, goal_weights
 from nearwise.model.methods import METHODS
 from nearwise.study.plan import Task
 from nearwise.study.ranking import Ranking, rank_folds, rank_rows
 from nearwise.study.records import Fold, Outcome, Plan
+from nearwise.types import Array
 
 COSTS = ["fit_seconds", "predict_seconds", "model_bytes"]
 QUALITIES = ["accuracy", "balanced_accuracy", "macro_f1"]
@@ -30,6 +32,11 @@ class Trial:
     @property
     def name(self) -> str:
         return self.plan.name
+
+    @property
+    def measure(self) -> str:
+        """The column of `scores` that the goal asks for."""
+        return "balanced_accuracy" if self.plan.goal == "balanced" else "accuracy"
 
     @cached_property
     def failures(self) -> dict[str, str]:
@@ -61,11 +68,11 @@ class Trial:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A line for each method, the most accurate first. Costs are medians: a first fold also compiles."""
+        """A line for each method, the best first. Costs are medians: a first fold also compiles."""
         groups = self.scores.groupby("method", sort=False)
         table = pd.concat([groups[QUALITIES].mean(), groups[COSTS].median()], axis=1)
-        table.insert(1, "deviation", groups["accuracy"].std().fillna(0))
-        return table.sort_values("accuracy", ascending=False, kind="stable")
+        table.insert(1 + QUALITIES.index(self.measure), "deviation", groups[self.measure].std().fillna(0))
+        return table.sort_values(self.measure, ascending=False, kind="stable")
 
     @cached_property
     def ranking(self) -> Ranking | None:
@@ -75,10 +82,12 @@ class Trial:
             return None
         if len(self.folds) == 1:
             right = {method: np.equal(first.methods[method].answers, first.truth) for method in self.methods}
+            if self.plan.goal == "balanced":
+                return _rank_parts(pd.DataFrame(right), np.array(first.truth), sizes)
             return rank_rows(pd.DataFrame(right), sizes=sizes)
         share = sum(len(fold.truth) for fold in self.folds) / sum(fold.training_rows for fold in self.folds)
         return rank_folds(
-            self.scores.pivot(index="fold", columns="method", values="accuracy")[self.methods],
+            self.scores.pivot(index="fold", columns="method", values=self.measure)[self.methods],
             share,
             sizes=sizes,
         )
@@ -99,6 +108,15 @@ class Trial:
         ahead = set(pairs.a[(pairs.b == default) & (pairs.pvalue <= self.ranking.alpha)])
         return next((method for method in self.summary.index if method in ahead), default)
 
+    def estimate(self, method: str) -> Estimate:
+        """How well a method did on all the test rows. Only while the study still has its data."""
+        assert self.task is not None
+        rows = np.concatenate([test for _, test in self.task.splits])
+        truth = np.concatenate([fold.truth for fold in self.folds])
+        right = np.concatenate([fold.methods[method].answers for fold in self.folds]) == truth
+        groups = self.task.data.groups if self.task.design.rows is self.task.data.rows else None
+        return Estimate.of(self.plan.goal, truth, right, rows if groups is None else groups[rows], self.task.data.codes)
+
     def confusions(self, method: str | None = None, top: int = 10) -> pd.DataFrame:
         """The most frequent mistakes of a method (by default the chosen one), as shares of the true class."""
         method, labels = method or self.choice or "", np.array([*self.plan.labels, "no class"])
@@ -109,6 +127,14 @@ class Trial:
         (true, taken), counts = pairs[order].T, counts[order]
         shares = counts / np.bincount(truth)[true]
         return pd.DataFrame({"class": labels[true], "taken_for": labels[taken], "times": counts, "share": shares})
+
+
+def _rank_parts(right: pd.DataFrame, truth: Array, sizes: pd.Series, count: int = 10) -> Ranking:
+    """McNemar's test cannot weigh rows. So one test set is cut into parts, whose weighted scores are paired."""
+    weights = goal_weights("balanced", truth)
+    part = np.argsort(np.argsort(truth, kind="stable")) % min(count, len(truth))
+    scores = right.mul(weights / weights.sum(), axis=0).groupby(part).sum()
+    return rank_folds(scores * len(scores), 1e-9, sizes=sizes)
 
 
 def _measures(fold: Fold, outcome: Outcome) -> dict[str, float]:

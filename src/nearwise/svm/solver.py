@@ -45,21 +45,21 @@ def open_cache(source: KernelRows, labels: Labels, reused: bool = False) -> Kern
     return KernelCache(source.matrix(), source.diagonal)
 
 
-def solve(cache: KernelCache, labels: Labels, weights: Array, Cs: Sequence[float], tol: float) -> list[Solution]:
-    """Solve every machine for each C, in rising order, each from the solution before.
+def solve(cache: KernelCache, labels: Labels, bounds: Sequence[Array], tol: float) -> list[Solution]:
+    """Solve every machine under each set of bounds, each from the solution before, so no bound may fall.
 
-    A row's bound is C times its weight, so a weight of 0 holds the row out.
+    A row's bound is C times its weight, and a bound of 0 holds the row out.
     """
     sizes = np.einsum("mg,g->m", labels.signs != 0, labels.edges[1:] - labels.edges[:-1])
     count = settings().memory // 4 // (_BYTES_PER_VARIABLE * int(sizes.max()))
     waves = []
     for wave in spans(len(labels.signs), count):
-        state, unit_limit = _start(cache, Labels(labels.edges, labels.signs[wave]), weights)
+        state, signs = _start(cache, Labels(labels.edges, labels.signs[wave]), np.ones(len(bounds[0])))
         solutions = []
-        for C in Cs:
-            np.multiply(unit_limit, C, out=state.limit)
+        for each in bounds:
+            np.multiply(signs, each[state.row], out=state.limit)
             _finish(cache, state, tol)
-            solutions.append(_solution(state, len(weights)))
+            solutions.append(_solution(state, len(each)))
         waves.append(solutions)
     return [join(parts) for parts in zip(*waves, strict=True)]
 

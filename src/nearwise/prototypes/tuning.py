@@ -1,19 +1,16 @@
-"""Class scores from similarities to prototypes: kernel ridge regression restricted to those prototypes."""
+"""The width and the ridge of the prototypes' read-out."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from nearwise.arrays import first_places
 from nearwise.data.training import TrainingData
-from nearwise.pairwise.linalg import gram, multiply
+from nearwise.pairwise.kernels import Kernel
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import run
 from nearwise.softmax import fit_inverse_temperature
-from nearwise.types import Array
 
-JITTER = 1e-4  # on the prototypes' own kernel, so that two may coincide
 _WIDTHS = (1 / 8, 1 / 2, 2, 8)  # gammas, over the mean squared distance from the centre
 _RIDGES = 10.0 ** np.arange(-4, 1.1, 0.5)
 _TUNING_ROWS, _TUNING_CLASSES = (700, 1200), 35
@@ -25,13 +22,9 @@ class Tuning(NamedTuple):
     ridge: float
     inverse_temperature: float
 
-
-class Readout(NamedTuple):
-    weights: Array  # classes x prototypes
-    intercepts: Array
-
-    def scores(self, similarities: Array) -> Array:
-        return multiply(self.weights, similarities) + self.intercepts[:, None]
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel("rbf", self.gamma)
 
 
 def tune(space: Space, data: TrainingData, spread: float, rng: np.random.Generator) -> Tuning:
@@ -71,42 +64,3 @@ def tune(space: Space, data: TrainingData, spread: float, rng: np.random.Generat
         return min(found)
 
     return min(run(best_ridge, _WIDTHS))
-
-
-def targets_for(labels: Array, n_classes: int, scores: Array | None = None) -> Array:
-    """Classes x rows: 1 for a row's class, else 0. A score that is already beyond its target is no error."""
-    own = labels, np.arange(len(labels))
-    targets = np.zeros((n_classes, len(labels))) if scores is None else np.minimum(scores, 0)
-    targets[own] = 1 if scores is None else np.maximum(scores[own], 1)
-    return targets
-
-
-class Moments:
-    """The sums that a ridge regression needs, gathered over batches of rows."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def add(self, similarities: Array, targets: Array) -> "Moments":
-        sums = (
-            gram(similarities),
-            multiply(similarities, targets.T),
-            similarities.sum(axis=1),
-            targets.sum(axis=1),
-        )
-        self.sums: list[Array] = [a + b for a, b in zip(self.sums, sums, strict=True)] if self.count else list(sums)
-        self.count += targets.shape[1]
-        return self
-
-    def centred(self, among: Array, ridge: float) -> tuple[Array, Array]:
-        """The normal equations. `among` is the prototypes' own kernel, which measures a function's roughness."""
-        squares, cross, similarity, target = self.sums
-        matrix = squares - np.outer(similarity, similarity / self.count) + ridge * among
-        matrix[np.diag_indices_from(matrix)] += ridge * JITTER + 1e-13 * self.count
-        return matrix, cross - np.outer(similarity, target / self.count)
-
-    def solve(self, among: Array, ridge: float) -> Readout:
-        matrix, cross = self.centred(among, ridge)
-        factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-        weights = np.ascontiguousarray(cho_solve(factor, cross, check_finite=False).T)
-        return Readout(weights, (self.sums[3] - weights @ self.sums[2]) / self.count)
