@@ -55,3 +55,19 @@ def faces():
     patterns = gaussian_filter(rng.normal(size=(6, 32, 28)), (0, 2, 2))
     light = rng.uniform(0.5, 1, (48, 1, 1))
     return np.clip(light * (0.5 + patterns[y]) + 0.02 * rng.normal(size=(48, 32, 28)), 0, 1).astype(np.float32), y
+
+
+@pytest.fixture(scope="session")
+def tickets():
+    """Short texts of four classes: 160 to learn from, and 80 new ones."""
+    rng = np.random.default_rng(0)
+    topics = {
+        "card_lost": "card stolen lost wallet missing",
+        "late_parcel": "parcel late courier waiting delivery",
+        "refund": "refund money back returned charged",
+        "注册账户": "注册 账户 密码 登录 邮箱",
+    }
+    filler = ["please", "my", "help", "the", "today", "again", "why", "is", "hello", "thanks", "still", "now"]
+    y = np.array(list(topics) * 60)
+    X = [" ".join(rng.permutation([*rng.choice(topics[label].split(), 2), *rng.choice(filler, 5)])) for label in y]
+    return X[:160], y[:160], X[160:], y[160:]

@@ -12,11 +12,13 @@ class MissingExtraError(InputError, ImportError):
     """A feature needs an optional library that is not installed."""
 
 
+def how_to_install(extra: str) -> str:
+    return f'In your copy of nearwise, run: pip install ".[{extra}]"'
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional library, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise MissingExtraError(
-            f'This needs {module}, which is not installed. In your copy of nearwise, run: pip install ".[{extra}]"'
-        ) from error
+        raise MissingExtraError(f"This needs {module}, which is not installed. {how_to_install(extra)}") from error

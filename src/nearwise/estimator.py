@@ -16,7 +16,7 @@ from nearwise.types import Array, Data
 
 Value = TypeVar("Value")
 # The forms in which an estimator may take rows; `model/inputs.py` makes them.
-Form: TypeAlias = Literal["space", "nominal", "rows", "array", "dense", "positive", "table"]
+Form: TypeAlias = Literal["space", "views", "nominal", "rows", "array", "dense", "positive", "table"]
 ANY_FORM: tuple[Form, ...] = ("array", "dense", "positive", "table")  # for a learner that does not say
 
 
@@ -70,6 +70,7 @@ class Needs:
     p: float = 2.0
     neighbors: int = 0  # the length of the lists that it reads
     products: bool = False
+    refits: bool = False  # it can take other rows with all its tuning kept
     tunes: bool = False  # it chooses settings on the labels, which `frozen` then fixes
 
 

@@ -1,5 +1,6 @@
 """Scores to probabilities, with one number fitted on held-out rows. The order of classes never changes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -89,3 +90,21 @@ def brier_scores(logits: Array, truth: Array) -> Array:
     misses = special.softmax(logits, axis=1)
     misses[np.arange(len(truth)), truth] -= 1
     return np.einsum("ij,ij->i", misses, misses)
+
+
+def fit_factors(members: Sequence[Array], truth: Array, weights: Array) -> Array:
+    """The factors, none negative, on several sets of scores whose sum then has the least log loss."""
+    alone = np.array([fit_inverse_temperature(scores, truth)[0] for scores in members])
+    step = max(1, members[0].size // _MOST_SCORES)
+    logits = np.array([factor * scores[::step] for factor, scores in zip(alone, members, strict=True)], np.float32)
+    own, weights = (np.arange(logits.shape[1]), truth[::step]), weights[::step] / weights.mean()
+    even = np.full(len(members), 1 / len(members))
+
+    def loss(shares: Array) -> tuple[float, Array]:
+        logs = special.log_softmax(np.tensordot(shares.astype(np.float32), logits, 1), axis=1)
+        misses = np.exp(logs)
+        misses[own] -= 1
+        pull = 2 * (shares - even)  # a clean sweep would otherwise drive them up without end
+        return pull @ pull / 4 - weights @ logs[own], pull + np.tensordot(logits, misses * weights[:, None], 2)
+
+    return alone * optimize.minimize(loss, even, jac=True, bounds=[(0, 3)] * len(even), options={"maxiter": 20}).x

@@ -13,6 +13,7 @@ from nearwise.cli.options import (
     READING,
     RESOURCES,
     Approximate,
+    EncoderName,
     Goal,
     Json,
     Reading,
@@ -39,6 +40,7 @@ def compare(
     test: str | None = None,
     per_class: int | None = None,
     seed: int = 0,
+    encoder: EncoderName = "auto",
     scaling: Scaling = "auto",
     approximate: Approximate = False,
     overwrite: bool = False,
@@ -75,7 +77,7 @@ def compare(
     from nearwise.study.splits import Protocol
 
     with resources.use():
-        datasets = [reading.read(path) for path in data]
+        datasets = [reading.read(path, encoder=encoder) for path in data]
         held_out = None
         if test:
             sheet = (
@@ -86,7 +88,7 @@ def compare(
         out = out or Path("nearwise-" + (re.sub(r"[^\w.-]+", "-", datasets[0].name) if len(data) == 1 else "study"))
         names = methods and [name for word in methods for name in word.replace(",", " ").split()]
         folder = Folder(out, reading.inputs(*data, *filter(None, [test])))
-        protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed, goal)
+        protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed, encoder, goal)
         with output.progress():
             tasks, prepared = plan_tasks(datasets, held_out, names, protocol)
             with folder.locked():
@@ -126,6 +128,7 @@ def diagnose(
     metric: str = "euclidean",
     no_label: bool = False,
     plot: Path | None = None,
+    encoder: EncoderName = "auto",
     scaling: Scaling = "auto",
     approximate: Approximate = False,
     json: Json = False,
@@ -150,8 +153,11 @@ def diagnose(
     if plot:
         check_target(plot, *reading.inputs(data))
     with resources.use():
-        rows = reading.read(data, labelled=not no_label)
-        found = nearwise.diagnose(rows, k=k, metric=metric, scaling=scaling, approximate=approximate)
+        rows = reading.read(data, labelled=not no_label, encoder=encoder)
+        with output.progress():
+            found = nearwise.diagnose(
+                rows, encoder=encoder, k=k, metric=metric, scaling=scaling, approximate=approximate
+            )
     if plot:
         from nearwise.report.style import save_plot
 

@@ -11,6 +11,7 @@ from nearwise.cli.options import (
     READING,
     RESOURCES,
     Approximate,
+    EncoderName,
     Goal,
     Json,
     Output,
@@ -30,7 +31,9 @@ def fit(
     target: Output,
     method: str = "kernel",
     goal: Goal = "accuracy",
+    unlabelled: str | None = None,
     reject: float | None = None,
+    encoder: EncoderName = "auto",
     scaling: Scaling = "auto",
     approximate: Approximate = False,
     json: Json = False,
@@ -43,15 +46,27 @@ def fit(
     ----------
     method
         A name from `nearwise methods`.
+    unlabelled
+        A file of more rows without labels. They help where each class has few examples.
     reject
         Answer "unknown" for unfamiliar rows, at the price of this share of known ones, such as 0.05.
     """
+    from nearwise.io.read import read_unlabelled
+
     check_model_target(target, *reading.inputs(data))
     with resources.use():
-        rows = reading.read(data)
+        rows = reading.read(data, encoder=encoder)
+        others = None if unlabelled is None else read_unlabelled(unlabelled, rows.schema, encoding=reading.encoding)
         with output.progress():
             model = nearwise.fit_model(
-                rows, method=method, goal=goal, reject=reject, scaling=scaling, approximate=approximate
+                rows,
+                method=method,
+                goal=goal,
+                encoder=encoder,
+                unlabelled=others,
+                reject=reject,
+                scaling=scaling,
+                approximate=approximate,
             )
     nearwise.save(model, target)
     for note in model.notes_:
@@ -129,6 +144,7 @@ def reduce(
     target: Output,
     budget: str = "0.1",
     method: str | None = None,
+    encoder: EncoderName = "auto",
     scaling: Scaling = "auto",
     json: Json = False,
     reading: Reading = READING,
@@ -151,8 +167,8 @@ def reduce(
     except ValueError:
         raise InputError(f"--budget must be a share (0.1 or 10%) or a count, not {budget!r}.") from None
     with resources.use():
-        rows = reading.read(data)
-        X, y = nearwise.reduce_dataset(rows, budget=amount, method=method, scaling=scaling)
+        rows = reading.read(data, encoder=encoder)
+        X, y = nearwise.reduce_dataset(rows, budget=amount, method=method, scaling=scaling, encoder=encoder)
     write_dataset(target, X, y, rows.schema)
     if json:
         output.show_json({"file": str(target), "prototypes": len(y), "rows": rows.X.shape[0]})

@@ -15,8 +15,11 @@ if TYPE_CHECKING:
     from nearwise.data.dataset import Dataset
 
 Json = Annotated[bool, Parameter(help="Print one JSON object instead of tables.")]
-Scaling = Annotated[str, Parameter(help="auto, none, standard or tfidf; for images, gradients or eigenfaces.")]
+Scaling = Annotated[str, Parameter(help="auto, none, standard, tfidf or cells; for images, gradients or eigenfaces.")]
 Goal = Annotated[str, Parameter(help="accuracy, or balanced so that each class counts the same.")]
+EncoderName = Annotated[
+    str, Parameter(help="For texts and images: auto, builtin, a hub name, or a folder of weights such as dlib's.")
+]
 Approximate = Annotated[bool, Parameter(help="Look for neighbours in nearby cells only. Needs faiss.")]
 Output = Annotated[Path, Parameter(name=["--output", "-o"], help="The file to write.")]
 
@@ -45,10 +48,12 @@ class Reading:
         beside = (label_file(self.label, Path(path).parent) for path in paths)
         return [*map(Path, paths), *(found[0] for found in beside if found)]
 
-    def read(self, path: str, labelled: bool = True) -> "Dataset":
+    def read(self, path: str, labelled: bool = True, encoder: str = "auto") -> "Dataset":
+        from nearwise.features.encoders.table import names_faces
         from nearwise.io.read import read_dataset
 
-        data = read_dataset(path, labelled=labelled, **vars(self))
+        with output.progress():
+            data = read_dataset(path, labelled=labelled, faces=names_faces(encoder), **vars(self))
         output.note(data.summary)
         return data
 

@@ -8,6 +8,7 @@ import sys
 import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, TYPE_CHECKING, TextIO
 
 from nearwise.progress import listening
@@ -89,7 +90,7 @@ def show_json(content: Mapping[str, object]) -> None:
 def progress() -> Iterator[None]:
     """A bar on a terminal; elsewhere a line for each step and each tenth of it."""
     if not sys.stderr.isatty():
-        with listening(_note_step):
+        with listening(partial(_note_step, set())):
             yield
         return
     from rich.console import Console
@@ -104,6 +105,8 @@ def progress() -> Iterator[None]:
             yield
 
 
-def _note_step(step: str, done: int, total: int) -> None:
-    if done % -(-total // 10) == 0:
+def _note_step(told: set[tuple[str, int]], step: str, done: int, total: int) -> None:
+    tenth = step, 10 * done // total
+    if tenth not in told:
+        told.add(tenth)
         note(f"{step}: {done:,} of {total:,} done" if total > 1 else step)

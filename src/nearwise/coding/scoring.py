@@ -1,6 +1,7 @@
 """Classifiers that give each class a score, and work through queries in strips."""
 
 from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
@@ -9,30 +10,32 @@ from nearwise.estimator import Classifier
 from nearwise.pairwise.tasks import run
 from nearwise.pairwise.validation import check_queries
 from nearwise.softmax import softmax
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, Data
+
+Queries: TypeAlias = Any  # what a subclass's `_queries` gives: anything that has a `shape`, and whose rows can be cut
 
 
 class ScoringClassifier(Classifier):
     inverse_temperature_: float
 
-    def _queries(self, X: Data) -> Matrix:
+    def _queries(self, X: Data) -> Queries:
         return check_queries(X, self).X
 
     def _strips(self, count: int) -> list[slice]:
         raise NotImplementedError
 
-    def _scores(self, queries: Matrix) -> Array:
+    def _scores(self, queries: Queries) -> Array:
         """Classes x queries."""
         raise NotImplementedError
 
-    def _winners(self, queries: Matrix) -> Array:
+    def _winners(self, queries: Queries) -> Array:
         return self._scores(queries).argmax(axis=0)
 
-    def _by_strip(self, function: Callable[[Matrix], Array], X: Data) -> Array:
+    def _by_strip(self, function: Callable[[Queries], Array], X: Data) -> Array:
         queries = self._queries(X)
         return np.concatenate(run(lambda cut: function(queries[cut]), self._strips(queries.shape[0])))
 
-    def class_scores(self, rows: Matrix) -> Array:
+    def class_scores(self, rows: Queries) -> Array:
         """Rows x classes, for rows that are checked already."""
         return np.concatenate(run(lambda cut: self._scores(rows[cut]).T, self._strips(rows.shape[0])))
 

@@ -17,7 +17,8 @@ class Dataset:
     Attributes
     ----------
     X : ndarray, CSR matrix or DataFrame
-        The features. In a DataFrame, nominal columns are categories. Images are a 3-D array.
+        The features. In a DataFrame, nominal columns are categories. Grey images are a 3-D array, and
+        colour ones have a last axis of red, green and blue bytes.
     y : ndarray or None
         The labels, as text or integers.
     name : str
@@ -61,7 +62,7 @@ class Choices:
 
 
 def summarise(name: str, schema: Schema, n_rows: int, n_classes: int, notes: Iterable[str]) -> str:
-    features = counted(schema.n_features, "pixel" if schema.images else "feature")
+    features = counted(schema.n_features, "pixel" if schema.images else "gene" if schema.cells else "feature")
     words = {"category": ("nominal", "nominal"), "date": ("date", "dates"), "text": ("text", "texts")}
     if kinds := [counted(len(found), *word) for kind, word in words.items() if (found := schema.of_kind(kind))]:
         features += f" ({', '.join(kinds)})"

@@ -4,16 +4,18 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from nearwise.data import cells
 from nearwise.data.dataset import Choices, Dataset, summarise
-from nearwise.data.schema import Schema
-from nearwise.data.table import Arrays
+from nearwise.data.schema import Column, Schema
+from nearwise.data.table import Arrays, column_names
 from nearwise.data.values import to_labels, unify
 from nearwise.errors import InputError
 from nearwise.types import Array, Matrix, is_sparse
+from nearwise.words import listing
 
 
 def arrays_dataset(arrays: Arrays, choices: Choices, name: str) -> Dataset:
@@ -23,21 +25,29 @@ def arrays_dataset(arrays: Arrays, choices: Choices, name: str) -> Dataset:
     y = None if arrays.y is None else _labels(arrays.y, X.shape[0], "label", notes)
     groups = None if arrays.groups is None else _labels(arrays.groups, X.shape[0], "group", notes)
     schema = Schema(
-        math.prod(X.shape[1:]),
+        math.prod(X.shape[1:3]),
+        tuple(Column(gene, "number") for gene in column_names(arrays.genes)),
+        named=bool(arrays.genes),
+        cells=bool(arrays.genes),
         images=arrays.images,
+        colour=X.ndim == 4,
+        faces=arrays.faces,
         label=arrays.label,
         index_base=arrays.index_base,
         transposed=arrays.transposed,
     )
     summary = summarise(name, schema, X.shape[0], 0 if y is None else len(pd.unique(y)), notes)
     test = None if arrays.test is None else arrays_dataset(arrays.test, choices, name)
-    return Dataset(X, y, name, schema, summary, [] if arrays.ids is None else [arrays.ids], groups, test)
+    return Dataset(X, y, name, schema, summary, arrays.ids, groups, test)
 
 
 def later_arrays(arrays: Arrays, schema: Schema, name: str, chunk_cells: int) -> Iterator[Dataset]:
-    X = _features(arrays.X, schema.images)
+    X, notes = _features(arrays.X, schema.images), arrays.notes
+    if arrays.genes and schema.named:
+        X, missing = with_genes_matched(X, column_names(arrays.genes), schema)
+        notes = [*notes, f"genes matched by name; {missing:,} of the model's are missing, and count as 0"]
     n_rows, width = X.shape[0], math.prod(X.shape[1:])
-    if schema.images and X.ndim != 3:
+    if schema.images and X.ndim < 3:
         raise InputError("the model reads images, and this is a matrix.")
     if not schema.images and width != schema.n_features:
         raise InputError(f"it has {width:,} features, and the model needs {schema.n_features:,}.")
@@ -45,13 +55,27 @@ def later_arrays(arrays: Arrays, schema: Schema, name: str, chunk_cells: int) ->
         raise InputError("the model has nominal or text features, which this file cannot hold. Give a table.")
     labels = None if arrays.y is None else _one_for_each_row(arrays.y, n_rows, "label")
     n_classes = 0 if labels is None else pd.Series(labels).nunique()
-    summary = summarise(name, replace(schema, label=arrays.label), n_rows, n_classes, arrays.notes)
+    summary = summarise(name, replace(schema, label=arrays.label), n_rows, n_classes, notes)
     step = max(1, chunk_cells // max(1, X.nnz // n_rows if is_sparse(X) else width))
     for start in range(0, n_rows, step):
         rows = slice(start, start + step)
         y = None if labels is None else labels[rows]
-        ids = [] if arrays.ids is None else [arrays.ids.iloc[rows].reset_index(drop=True)]
+        ids = [each.iloc[rows].reset_index(drop=True) for each in arrays.ids]
         yield Dataset(X[rows], y, name, schema, summary, ids)
+
+
+def with_genes_matched(X: Matrix, genes: list[str], schema: Schema) -> tuple[Matrix, int]:
+    """The counts under the model's genes, and how many of those the file lacks. A file lists only genes it found."""
+    known = {gene.casefold(): j for j, gene in enumerate(genes)} | {gene: j for j, gene in enumerate(genes)}
+    places = np.array([known.get(gene, known.get(gene.casefold(), -1)) for gene in schema.feature_names])
+    found = np.flatnonzero(places >= 0)
+    if len(found) < len(places) / 4:
+        raise InputError(
+            f"it has only {len(found):,} of the model's {len(places):,} genes. "
+            f"It names them as {listing(genes[:2])}, and the model as {listing(schema.feature_names[:2])}."
+        )
+    choice = sparse.csr_array((np.ones(len(found), X.dtype), (places[found], found)), (len(genes), len(places)))
+    return sparse.csr_matrix(X @ choice), len(places) - len(found)
 
 
 def _features(X: Matrix, images: bool) -> Matrix:

@@ -1,9 +1,9 @@
 """Features as plain arrays, one for each kind. A table is converted once, and every fold takes its rows from these."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,9 @@ from scipy import sparse
 from nearwise.data.converter import Converter
 from nearwise.data.dataset import Choices, Dataset
 from nearwise.data.dates import to_seconds
+from nearwise.data.images import as_colour
 from nearwise.data.learning import learn
+from nearwise.data.matrices import with_genes_matched
 from nearwise.data.schema import NUMERIC, Schema
 from nearwise.data.table import Table, frame_table, in_memory, whole
 from nearwise.errors import InputError
@@ -25,11 +27,13 @@ class Rows:
     numbers: Matrix  # numbers, vectors and dates as seconds, with NaN for gaps; or a stack of images
     categories: Array  # rows x nominal columns: each value's place in its column's values, or UNSEEN
     texts: Array  # rows x text columns
+    encoded: Mapping[Hashable, Matrix] = field(default_factory=dict)  # each encoder's vectors of the texts or images
 
     @classmethod
     def of(cls, schema: Schema, X: Matrix | pd.DataFrame) -> "Rows":
         """From features that the schema has typed already."""
         if not isinstance(X, pd.DataFrame):
+            X = as_colour(X) if X.ndim == 4 else X
             return cls(schema, X, np.empty((X.shape[0], 0), np.int32), np.empty((X.shape[0], 0), object))
         if X.columns.tolist() != schema.feature_names:
             raise InputError("The data set's columns were changed after reading. Pass its X and y instead.")
@@ -54,7 +58,8 @@ class Rows:
         return len(self.categories)
 
     def take(self, rows: Array | slice) -> "Rows":
-        return Rows(self.schema, self.numbers[rows], self.categories[rows], self.texts[rows])
+        encoded = {encoder: vectors[rows] for encoder, vectors in self.encoded.items()}
+        return Rows(self.schema, self.numbers[rows], self.categories[rows], self.texts[rows], encoded)
 
     def table(self, categorical: bool = True) -> Matrix | pd.DataFrame:
         """In the form of `Dataset.X`; without `categorical`, nominal columns are plain text."""
@@ -88,13 +93,20 @@ def _numbers(frame: pd.DataFrame) -> Array:
 
 
 def stacked(parts: Sequence[Rows]) -> Rows:
-    numbers = [part.numbers for part in parts]
-    if any(map(is_sparse, numbers)):
-        joined = sparse.vstack([sparse.csr_array(part) for part in numbers], format="csr")
-    else:
-        joined = np.concatenate(numbers)
-    categories, texts = (np.concatenate(each) for each in zip(*((p.categories, p.texts) for p in parts), strict=True))
-    return Rows(parts[0].schema, joined, categories, texts)
+    def joined(pieces: Iterable[Matrix]) -> Matrix:
+        pieces = list(pieces)
+        if any(map(is_sparse, pieces)):
+            return sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
+        return np.concatenate(pieces)
+
+    shared = [encoder for encoder in parts[0].encoded if all(encoder in part.encoded for part in parts)]
+    return Rows(
+        parts[0].schema,
+        joined(part.numbers for part in parts),
+        joined(part.categories for part in parts),
+        joined(part.texts for part in parts),
+        {encoder: joined(part.encoded[encoder] for part in parts) for encoder in shared},
+    )
 
 
 def as_dataset(X: Data, keep_all: bool = False) -> Dataset:
@@ -105,7 +117,8 @@ def as_dataset(X: Data, keep_all: bool = False) -> Dataset:
     if isinstance(source, Table):
         with _errors_of_x():
             return learn(source, Choices(labelled=False, keep_all=keep_all))
-    return Dataset(source, None, "The data", Schema(math.prod(source.shape[1:]), images=source.ndim == 3), "")
+    schema = Schema(math.prod(source.shape[1:3]), images=source.ndim > 2, colour=source.ndim == 4)
+    return Dataset(source, None, "The data", schema, "")
 
 
 def training_rows(X: Data | Rows) -> Rows:
@@ -119,12 +132,18 @@ def training_rows(X: Data | Rows) -> Rows:
 def later_dataset(X: Data, schema: Schema, reader: str = "the model") -> Dataset:
     """Later rows in any form, typed as the training rows were."""
     if isinstance(X, Dataset):
-        if X.schema is schema:
+        if (
+            X.schema.columns is schema.columns
+            and X.schema.images == schema.images
+            and (X.schema is schema or schema.columns)
+        ):
             return X
+        if X.schema.cells and schema.named:
+            return replace(X, X=with_genes_matched(X.X, X.schema.feature_names, schema)[0], schema=schema)
         return replace(X, X=later_dataset(X.X, schema, reader).X, schema=schema)
     source = in_memory(X)
     if not isinstance(source, Table):
-        if schema.images != (source.ndim == 3):
+        if schema.images != (source.ndim > 2):
             wanted = "images x height x width" if schema.images else "rows x features"
             raise InputError(f"X has the shape {source.shape}, but {reader} was fitted on {wanted}.")
         if schema.images or (schema.is_numeric and source.shape[1] == schema.n_features):

@@ -34,6 +34,9 @@ class Schema:
     columns: tuple[Column, ...] = ()
     named: bool = False  # if not, the columns' names are our own, and only their places count
     images: bool = False
+    colour: bool = False
+    faces: bool = False  # each image is a face that was found in a photo
+    cells: bool = False  # the columns are genes, and the values their counts
     label: str | None = None
     index_base: int | None = None  # of svmlight features
     transposed: bool = False

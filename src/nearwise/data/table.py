@@ -51,9 +51,11 @@ class Arrays:
     X: Matrix
     y: Array | None = None
     label: str | None = None
-    ids: pd.Series | None = None
+    ids: list[pd.Series] = field(default_factory=list)
     groups: Array | None = None
     images: bool = False
+    faces: bool = False
+    genes: tuple[str, ...] = ()
     index_base: int | None = None
     transposed: bool = False
     test: "Arrays | None" = None
@@ -85,8 +87,7 @@ def in_memory(X: Data) -> Table | Matrix:
         return frame_table(frame)
     values = X if isinstance(X, np.memmap) else _as_array(X)
     if values.dtype.kind in "OUSMm" and values.ndim in (1, 2) and any(map(_is_no_number, values.flat)):
-        columns = values[:, None] if values.ndim == 1 else values
-        return frame_table(pd.DataFrame(columns).infer_objects())
+        return frame_table(pd.DataFrame(values[:, None] if values.ndim == 1 else values).infer_objects())
     return _matrix(values.astype(np.float64) if values.dtype == object else values)
 
 
@@ -108,8 +109,8 @@ def _as_array(X: Data) -> Array:
 def _matrix(X: Array) -> Array:
     if X.ndim > 2 and X.size:  # an axis of length one makes no image
         X = X.reshape(len(X), *([side for side in X.shape[1:] if side > 1] or [1]))
-    if X.ndim > 3:
-        raise InputError(f"X must be rows x features, or images x height x width, not shape {X.shape}.")
+    if X.ndim > 4 or (X.ndim == 4 and X.shape[3] not in (3, 4)):
+        raise InputError(f"X must be rows x features, or images x height x width (x 3), not shape {X.shape}.")
     if X.ndim > 1 and X.size and X.dtype.kind in "fiub":
         return X
     return check_array(X, ensure_all_finite=False)  # it has the words for what is wrong

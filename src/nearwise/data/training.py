@@ -10,7 +10,7 @@ from nearwise.data.copies import find_copies
 from nearwise.data.dataset import Dataset
 from nearwise.data.groups import groups_from_ids, joined_groups
 from nearwise.data.labels import encode_groups, encode_labels, respelled
-from nearwise.data.rows import Rows, as_dataset
+from nearwise.data.rows import Rows, as_dataset, stacked
 from nearwise.data.schema import Schema
 from nearwise.data.splits import draw_per_class, stratified_folds
 from nearwise.errors import InputError
@@ -29,6 +29,7 @@ class TrainingData:
     grouped: bool = False  # there are groups that are more than copies
     group_ids: tuple[pd.Series, ...] = ()  # the id columns that mark groups
     notes: tuple[str, ...] = ()
+    extras: Array | None = None  # a mask of the rows that only ever train, such as a class's name
 
     @classmethod
     def of(cls, X: Data | Dataset, y: Data | None = None, groups: Data | None = None) -> "TrainingData":
@@ -68,7 +69,20 @@ class TrainingData:
         present, codes = np.unique(self.codes[rows], return_inverse=True)
         groups, copies = (_among(each, rows) for each in (self.groups, self.copies))
         taken = self.rows.take(rows) if features else Rows.of(Schema(0), np.empty((len(rows), 0)))
-        return TrainingData(taken, self.classes[present], codes, groups, copies, self.grouped)
+        return TrainingData(
+            taken,
+            self.classes[present],
+            codes,
+            groups,
+            copies,
+            self.grouped,
+            extras=None if self.extras is None else self.extras[rows],
+        )
+
+    def with_extras(self, rows: Rows, codes: Array) -> "TrainingData":
+        extras = np.r_[np.zeros(len(self), bool) if self.extras is None else self.extras, np.ones(len(rows), bool)]
+        groups = None if self.groups is None else np.r_[self.groups, self.groups.max() + 1 + np.arange(len(rows))]
+        return TrainingData(stacked([self.rows, rows]), self.classes, np.r_[self.codes, codes], groups, extras=extras)
 
     def distinct(self) -> Array:
         """The rows that are no copy of an earlier row with the same label."""
@@ -78,7 +92,11 @@ class TrainingData:
 
     def folds(self, count: int, seed: Seed = None) -> list[Split]:
         """Stratified folds. There are fewer than `count` if the rows or groups run out."""
-        return stratified_folds(self.codes, self.groups, count, generator(seed))
+        if self.extras is None:
+            return stratified_folds(self.codes, self.groups, count, generator(seed))
+        real, extras = np.flatnonzero(~self.extras), np.flatnonzero(self.extras)
+        folds = stratified_folds(self.codes[real], _among(self.groups, real), count, generator(seed))
+        return [(np.r_[real[train], extras], real[test]) for train, test in folds]
 
     def fair_folds(self, count: int, seed: Seed = None) -> list[Split]:
         """Folds that test only the classes that they train on, and that train on two or more."""
@@ -103,6 +121,8 @@ class TrainingData:
         """A mask of about `count` random rows, in whole groups, that leaves each class a row."""
         rng = generator(seed)
         first, spare = first_of_each_class(self.codes, rng.permutation(len(self)))
+        if self.extras is not None:
+            first, spare = np.r_[first, np.flatnonzero(self.extras)], spare[~self.extras[spare]]
         if self.groups is None:
             return np.isin(np.arange(len(self)), spare[::-1][:count])
         free = rng.permutation(np.setdiff1d(self.groups, self.groups[first]))

@@ -96,7 +96,7 @@ class Eigenfaces(_ImageTransformer):
         """Return a unit vector for each image."""
         images = self._images(X)
         if images.shape[1:] != tuple(self.image_shape_):
-            images = _resample(images, *self.image_shape_, blur=0.4)
+            images = resample(images, *self.image_shape_, blur=0.4)
         return normalize((images.reshape(len(images), -1) - self.mean_) @ self.components_.T)
 
     @property
@@ -153,9 +153,9 @@ class GradientHistograms(_ImageTransformer):
 
     def _describe(self, images: Array) -> Array:
         maps = _orientation_maps(_compress_brightness(images), self.orientations)
-        histograms = _resample(maps, self.cells, self.cells, blur=0.5)
+        histograms = resample(maps, self.cells, self.cells, blur=0.5)
         energy = np.square(histograms).sum(axis=1, keepdims=True)
-        contrast = np.sqrt(_resample(energy, self.cells, self.cells, blur=_NEIGHBOURHOOD))
+        contrast = np.sqrt(resample(energy, self.cells, self.cells, blur=_NEIGHBOURHOOD))
         contrast += _CONTRAST_FLOOR * contrast.mean(axis=(2, 3), keepdims=True)
         return np.sqrt(_divide(histograms, contrast)).reshape(len(images), -1)
 
@@ -219,7 +219,7 @@ def _compress_brightness(images: Array) -> Array:
     """Smooth to the working size, stretch to the range 0 to 1, and lift the shadows."""
     # Measuring from one pixel makes a blank image exactly zero, so no rounding noise gets stretched.
     relative = np.subtract(images, images[:, :1, :1], dtype=np.float64)
-    small = _resample(relative, _SIDE, _SIDE, blur=_SMOOTHING)
+    small = resample(relative, _SIDE, _SIDE, blur=_SMOOTHING)
     small -= small.min(axis=(1, 2), keepdims=True)
     return np.sqrt(_divide(small, small.max(axis=(1, 2), keepdims=True)) + _BLACK_LEVEL, dtype=np.float32)
 
@@ -237,7 +237,7 @@ def _orientation_maps(images: Array, orientations: int) -> Array:
     return maps
 
 
-def _resample(images: Array, height: int, width: int, *, blur: float) -> Array:
+def resample(images: Array, height: int, width: int, *, blur: float) -> Array:
     """Resize the last two axes through a Gaussian whose deviation is `blur` output pixels."""
     dtype = np.result_type(images, np.float32)
     rows = _gaussian_weights(images.shape[-2], height, blur).astype(dtype)

@@ -11,10 +11,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.arrays import spans
+from nearwise.data.images import as_grey
 from nearwise.data.rows import Rows
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice
+from nearwise.features.cells import log_normalised, principal_components, variable_genes
 from nearwise.features.columns import TableReader, column_summary, fill_gaps, has_gaps
+from nearwise.features.encoders.record import Encoder
+from nearwise.features.encoders.table import encoded_by, title, with_encoders
 from nearwise.features.faces import Eigenfaces, GradientHistograms
 from nearwise.features.scaling import Ranges, are_counts, is_flat, share_a_unit, tame_ranges, tamed, untamed
 from nearwise.pairwise.tiles import sparse_moments
@@ -28,6 +32,7 @@ SCALINGS = {
     "shared": "features kept in their shared unit",
     "standard": "features standardised",
     "tfidf": "counts weighted by TF-IDF",
+    "cells": "counts log-normalised, as principal components of the most variable genes",
     "gradients": "images described by gradient histograms",
     "eigenfaces": "images described by eigenfaces",
 }
@@ -37,13 +42,14 @@ class Preprocessor(TransformerMixin, TableReader):
     """Encode nominal columns, fill gaps and scale. It never sees labels.
 
     A nominal column becomes one 0/1 column for each value; an unseen value is all 0. A missing number becomes
-    its column's mean.
+    its column's mean. Free text becomes word and letter n-grams, and colour images keep their colour.
 
     Parameters
     ----------
     scaling : str, default="auto"
         With "auto", images (a 3-D array) get "gradients", term counts get "tfidf" (sublinear, unit rows), other
-        sparse data and many columns of like range (embeddings, pixels) get "none", and the rest get "standard".
+        sparse data and many columns of like range (embeddings, pixels) get "none", single cells get "cells", and
+        the rest get "standard".
         Images may also get "eigenfaces". Unless you ask for "none", wild values such as 999999 are drawn in;
         "shared" does only that.
 
@@ -73,16 +79,21 @@ class Preprocessor(TransformerMixin, TableReader):
         self._reset()
         check_choice("scaling", self.scaling, ("auto", *SCALINGS))
         rows = self._learn_columns(X)
-        if not rows.numbers.shape[1] and not rows.categories.size:
-            raise InputError("The only features are free text. Turn it into term counts or embeddings first.")
+        rows = rows if self.scaling in DESCRIPTORS else with_encoders(rows)[0]
+        self.encoders_, self.genes_ = list(rows.encoded), None
+        counts = [vectors for vectors in rows.encoded.values() if is_sparse(vectors)]
+        self.term_weights_ = np.where(counts[0].sum(axis=0) > 0, _inverse_frequencies(counts[0]), 0) if counts else None
         self.descriptor_ = None
         self.mean_, self.scale_ = np.zeros(0), np.ones(0)
         self.wild_columns_, self.tame_ranges_ = np.zeros(0, int), np.zeros((3, 0))
         if rows.schema.images or self.scaling in DESCRIPTORS:
             self._fit_images(rows)
+        elif not rows.numbers.shape[1] and not self.categories_:  # there is only text
+            self.scaling_ = "none"
+        elif self.scaling == "cells" or (self.scaling == "auto" and rows.schema.cells):
+            self._fit_cells(log_normalised(self._with_flags(rows)))
         elif self.scaling == "tfidf" or (self.scaling == "auto" and not self.categories_ and are_counts(rows.numbers)):
-            documents = np.bincount(_sublinear(X := self._with_flags(rows)).indices, minlength=X.shape[1])
-            self.scaling_, self.scale_ = "tfidf", 1 + np.log((1 + len(rows)) / (1 + documents))
+            self.scaling_, self.scale_ = "tfidf", _inverse_frequencies(_sublinear(self._with_flags(rows)))
         elif is_sparse(rows.numbers):
             self._fit_sparse(as_matrix(fill_gaps(rows.numbers, self.mean_)))
         else:
@@ -93,7 +104,11 @@ class Preprocessor(TransformerMixin, TableReader):
         self.scaling_ = "gradients" if self.scaling == "auto" else self.scaling
         if self.scaling_ not in DESCRIPTORS or not rows.schema.images:
             raise InputError(f"Images, and only images, take the scalings {' and '.join(DESCRIPTORS)}.")
-        self.descriptor_ = DESCRIPTORS[self.scaling_]().set_output(transform="default").fit(rows.numbers)
+        self.descriptor_ = DESCRIPTORS[self.scaling_]().set_output(transform="default").fit(as_grey(rows.numbers))
+
+    def _fit_cells(self, X: Sparse) -> None:
+        self.scaling_, self.genes_ = "cells", variable_genes(X)
+        self.mean_, self.components_ = principal_components(X[:, self.genes_])
 
     def _fit_sparse(self, X: Sparse) -> None:
         values = X.data[:, None]  # they are judged as one column
@@ -147,9 +162,40 @@ class Preprocessor(TransformerMixin, TableReader):
 
     def numbers(self, rows: Rows) -> Matrix:
         """`transform`, for rows that are typed already, and whatever `set_output` says."""
+        return self.joined(self.views(rows))
+
+    def views(self, rows: Rows) -> list[Matrix]:
+        """Each set of features on its own: those of the table or the images, and then each encoder's."""
+        encoded = encoded_by(rows, self.encoders_).encoded
+        blocks = [self._weighted(each, encoded[each]) if each.vocabulary else encoded[each] for each in self.encoders_]
+        return [self._own_features(rows), *blocks] if rows.numbers.shape[1] or self.categories_ else blocks
+
+    def joined(self, views: list[Matrix]) -> Matrix:
+        """One matrix, for methods that cannot weigh the views. A pretrained encoder stands for the others."""
+        if len(views) == 1:
+            return views[0]
+        own, blocks = views[: -len(self.encoders_)], views[-len(self.encoders_) :]
         if self.descriptor_ is not None:
-            return np.asarray(self.descriptor_.transform(rows.numbers))
+            return blocks[0] if self.encoders_[0].source else np.hstack(views)
+        if not own:
+            return blocks[0]
+        text = blocks[0] * np.sqrt(max(1, len(self.schema_.features) - 1))  # it counts as much as all other columns
+        return sparse.hstack([sparse.csr_array(own[0]), text], "csr") if is_sparse(text) else np.hstack([own[0], text])
+
+    def _weighted(self, encoder: Encoder, counts: Sparse) -> Sparse:
+        X, kinds = _sublinear(counts), encoder.word_terms
+        X.data *= self.term_weights_[X.indices]
+        halves = 2 * np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)) + kinds[X.indices]
+        X.data *= _inverse(np.sqrt(2 * np.bincount(halves, X.data**2)))[halves]
+        X.eliminate_zeros()
+        return X
+
+    def _own_features(self, rows: Rows) -> Matrix:
+        if self.descriptor_ is not None:
+            return np.asarray(self.descriptor_.transform(as_grey(rows.numbers)))
         X = self._with_flags(rows)
+        if self.genes_ is not None:
+            return log_normalised(X)[:, self.genes_] @ self.components_.T - self.components_ @ self.mean_
         if self.scaling_ == "tfidf":
             return _unit_rows(_sublinear(X), self.scale_)
         centred = len(self.mean_) > 0
@@ -168,7 +214,7 @@ class Preprocessor(TransformerMixin, TableReader):
 
     def positive(self, rows: Rows) -> Matrix:
         """For estimators of counts: the rows unscaled, with each column that had negative values moved up."""
-        if not len(self.mean_):
+        if not len(self.mean_) or self.encoders_ or self.genes_ is not None:
             return abs(self.numbers(rows))
         return np.maximum(fill_gaps(self._with_flags(rows), self.mean_) - self.floor_, 0)
 
@@ -195,10 +241,14 @@ class Preprocessor(TransformerMixin, TableReader):
     @property
     def summary(self) -> str:
         """The scaling, in a few words."""
-        if not len(self.wild_columns_):
-            return SCALINGS[self.scaling_]
-        where = f" in {listing(self.get_feature_names_out()[self.wild_columns_], 3)}" if len(self.mean_) else ""
-        return f"{SCALINGS[self.scaling_]}, wild values{where} drawn in"
+        only_text = self.schema_.features and len(self.schema_.of_kind("text")) == len(self.schema_.features)
+        parts = [] if only_text else [SCALINGS[self.scaling_]]
+        if len(self.wild_columns_):
+            where = f" in {listing(self._own_names(None)[self.wild_columns_], 3)}" if len(self.mean_) else ""
+            parts.append(f"wild values{where} drawn in")
+        if self.encoders_:
+            parts.append(f"encoded by {' and by '.join(map(title, self.encoders_))}")
+        return ", ".join(parts)
 
     @property
     def settled_scaling(self) -> str:
@@ -227,8 +277,20 @@ class Preprocessor(TransformerMixin, TableReader):
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
         """The names of the number columns, and then one such as "colour_red" for each value of a nominal one."""
         check_is_fitted(self)
+        first = self.encoders_[:1]
+        encoded = [
+            term.strip("\t")
+            for each in first
+            for term in each.vocabulary or (f"{each.kind}{j}" for j in range(each.width))
+        ]
+        own = [] if first and first[0].source and self.descriptor_ is not None else self._own_names(input_features)
+        return np.array([*own, *encoded], object)
+
+    def _own_names(self, input_features: Sequence[str] | None) -> Array:
         if self.descriptor_ is not None:
             return self.descriptor_.get_feature_names_out()
+        if self.genes_ is not None:
+            return np.array([f"component{j}" for j in range(len(self.components_))], object)
         names = self.schema_.feature_names if self.schema_.named else [f"x{j}" for j in range(self.n_features_in_)]
         if input_features is not None:
             if len(input_features) != len(names):
@@ -244,6 +306,10 @@ class Preprocessor(TransformerMixin, TableReader):
 
 def _inverse(values: Array) -> Array:
     return 1 / np.where(values > 0, values, 1)
+
+
+def _inverse_frequencies(X: Sparse) -> Array:
+    return 1 + np.log((1 + X.shape[0]) / (1 + np.bincount(X.indices, minlength=X.shape[1])))
 
 
 def _unit_rows(X: Sparse, weights: Array) -> Sparse:

@@ -12,7 +12,8 @@ from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.estimator import check_count
 from nearwise.features.columns import has_gaps
-from nearwise.features.preprocessor import SCALINGS, Preprocessor
+from nearwise.features.encoders.table import with_encoders
+from nearwise.features.preprocessor import DESCRIPTORS, SCALINGS, Preprocessor
 from nearwise.hubness.occurrence import Occurrence, imbalance, inequality, outliers
 from nearwise.hubness.remedies import attempts, fair_accuracy, usable_reductions
 from nearwise.hubness.votes import VOTES, Rule
@@ -166,13 +167,14 @@ def diagnose(
     scaling: str | None = None,
     approximate: bool = False,
     groups: Data | None = None,
+    encoder: str = "auto",
 ) -> Diagnosis:
     """Measure hubness and, with labels, what it costs and what regains it.
 
-    Numbers are taken as they are unless `scaling` names one of `Preprocessor`'s; images are always described
-    first. The gain is cross-validated over the choice of remedy, so it holds on fresh rows; no row is judged by its
-    copies, or by rows of its one of `groups`. `X` may also be what `read_dataset` gives, without `y`. The cost is one
-    neighbour graph, and with labels one more for each reduction.
+    Numbers are taken as they are unless `scaling` names one of `Preprocessor`'s; images, texts and cells are always
+    described first, with `encoder` as in `fit_model`. The gain is cross-validated over the choice of remedy, so it
+    holds on fresh rows; no row is judged by its copies, or by rows of its one of `groups`. `X` may also be what
+    `read_dataset` gives, without `y`. The cost is one neighbour graph, and with labels one more for each reduction.
 
     >>> rng = np.random.default_rng(0)
     >>> diagnose(rng.normal(size=(500, 200))).verdict[:24]
@@ -183,7 +185,10 @@ def diagnose(
     labelled = y is not None or dataset.y is not None
     data = TrainingData.of(dataset, y, groups) if labelled else None
     rows = Rows.of(dataset.schema, dataset.X) if data is None else data.rows
-    preprocessor = Preprocessor(scaling or ("auto" if rows.schema.images else "none"))
+    rows = rows if scaling in DESCRIPTORS else with_encoders(rows, encoder)[0]
+    preprocessor = Preprocessor(
+        scaling or ("auto" if rows.schema.images or rows.schema.cells or rows.encoded else "none")
+    )
     numbers, scaled_as = rows.numbers, "none"
     ready = preprocessor.scaling == "none" and rows.schema.is_numeric and not has_gaps(numbers)
     if metric != "precomputed" and not ready:

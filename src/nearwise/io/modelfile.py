@@ -13,7 +13,7 @@ import re
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ import nearwise
 from nearwise.data.rows import Rows
 from nearwise.data.schema import Column, Schema
 from nearwise.errors import InputError, MissingExtraError
+from nearwise.features.encoders.record import Encoder
 from nearwise.io.atomic import atomic_write
 from nearwise.io.migrations import from_version_1
 from nearwise.kernel.machine import KernelMachine
@@ -42,7 +43,7 @@ KINDS = (
     *("NPBasirClassifier", "HubPrototypeClassifier", "InsightClassifier", "CondensedClassifier"),
     *("LearnedDistance", "LearnedKernelClassifier"),
 )
-_RECORDS = {"Schema": Schema, "Column": Column, "Map": Map, "Estimate": Estimate}
+_RECORDS = {"Schema": Schema, "Column": Column, "Encoder": Encoder, "Map": Map, "Estimate": Estimate}
 _PARTS = {"KernelMachine": KernelMachine}  # estimators that stand only inside others
 _DOCUMENT = "model.json"
 _ATTRIBUTE = re.compile(r"[A-Za-z]\w*_")
@@ -119,7 +120,7 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
         arrays.append(value)
         return {"array": len(arrays) - 1}
     kind = type(value).__name__
-    if isinstance(value, Schema | Column | Map | Estimate):
+    if isinstance(value, Schema | Column | Encoder | Map | Estimate):
         given = {each.name: item for each in fields(value) if (item := getattr(value, each.name)) is not each.default}
         return {"record": [kind, {name: _describe(item, arrays) for name, item in given.items()}]}
     if type(value) is not _class_of(kind):
@@ -234,7 +235,13 @@ def _try_out(model: BaseEstimator) -> None:
     row: Data | Rows = np.zeros((1, *shape))
     if (schema := getattr(reader, "schema_", None)) is not None:
         check_width(sum(column.width for column in schema.columns))
-        row = Rows.blank(schema, shape)
+        encoders = getattr(reader, "encoders_", [])  # their weights are fetched only when they are needed
+        check_width(sum(each.width for each in encoders))
+        blank = {
+            each: sparse.csr_array((1, each.width)) if each.vocabulary else np.zeros((1, each.width))
+            for each in encoders
+        }
+        row = replace(Rows.blank(schema, shape), encoded=blank)
     elif hasattr(reader, "feature_names_in_"):
         row = pd.DataFrame(row, columns=reader.feature_names_in_)
     with np.errstate(all="ignore"):

@@ -60,9 +60,12 @@ class FilePrediction:
             rows = Rows.of(model.schema_, chunk.X)
             cuts = spans(len(rows), 2**24 // len(model.classes_))
             table = pd.concat([model.answer(rows.take(cut), self.top) for cut in cuts], ignore_index=True)
+            if chunk.schema.faces:
+                table = table.astype({"prediction": object}).mask(chunk.id_columns[1] == "", axis=0)
+                table["prediction"] = table["prediction"].fillna("no face")
             self._count(table["prediction"].to_numpy(), chunk)
-            if chunk.ids is not None:
-                table.insert(0, chunk.ids.name, chunk.ids, allow_duplicates=True)
+            for ids in chunk.id_columns[: 2 if chunk.schema.faces else 1][::-1]:
+                table.insert(0, ids.name, ids, allow_duplicates=True)
             self.summary = chunk.summary
             yield table
 

@@ -29,6 +29,7 @@ from nearwise.io.formats.arff import read_arff
 from nearwise.io.formats.arrays import read_mat, read_npy, read_npz
 from nearwise.io.formats.delimited import read_delimited
 from nearwise.io.formats.excel import read_excel
+from nearwise.io.formats.h5ad import read_h5ad
 from nearwise.io.formats.images import has_image_suffix, is_image, read_folder, visible_files
 from nearwise.io.formats.parquet import read_parquet
 from nearwise.io.formats.svmlight import read_svmlight
@@ -51,6 +52,7 @@ def read_dataset(
     nominal: Columns = None,
     groups: str | int | None = None,
     transpose: bool = False,
+    faces: bool = False,
 ) -> Dataset:
     """Read a data file, a folder of images, or one of the data sets in `BUILT_IN`.
 
@@ -71,6 +73,8 @@ def read_dataset(
         A column whose groups stay on one side of each split.
     transpose : bool, default=False
         The file has a row for each feature, and a column for each sample.
+    faces : bool, default=False
+        Take the largest face of each photo. Needs the `faces` extra.
 
     Returns
     -------
@@ -83,7 +87,7 @@ def read_dataset(
     iris: 150 rows, 4 features, 3 classes in 'class'; built in
     """
     choices = Choices(_name(label), labelled, _names(ignore), _names(nominal), _name(groups))
-    with _opened(Request(Path(path), choices, encoding, transpose=transpose)) as (found, choices):
+    with _opened(Request(Path(path), choices, encoding, transpose=transpose, faces=faces)) as (found, choices):
         if isinstance(found, Table):
             return learn(found, choices, _stem(Path(path)))
         return arrays_dataset(found, choices, _stem(Path(path)))
@@ -123,6 +127,11 @@ def read_test_set(
     (data,) = read_queries(path, schema, label=label, encoding=encoding, chunked=False)
     if data.y is None or pd.isna(data.y).any():
         raise InputError(f"Every row of the test set {path} needs a label.")
+    return data
+
+
+def read_unlabelled(path: str | os.PathLike[str], schema: Schema, *, encoding: str | None = None) -> Dataset:
+    (data,) = read_queries(path, schema, encoding=encoding, chunked=False)
     return data
 
 
@@ -200,6 +209,7 @@ FORMATS: dict[tuple[str, ...], Reader] = {
     (".npz",): read_npz,
     (".npy",): read_npy,
     (".mat",): read_mat,
+    (".h5ad",): read_h5ad,
     (".txt", ".dat", ".data"): _read_text,
 }
 _BY_SUFFIX = {suffix: read for suffixes, read in FORMATS.items() for suffix in suffixes}

@@ -27,6 +27,7 @@ class Request:
     encoding: str | None = None
     schema: Schema | None = None
     transpose: bool = False
+    faces: bool = False
     folder: Path = Path()  # where the user's file lies
 
     @cached_property

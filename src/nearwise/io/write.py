@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise.data import cells, roles
+from nearwise.data.images import as_grey
 from nearwise.data.schema import Schema
 from nearwise.data.table import column_names
 from nearwise.errors import InputError
@@ -26,7 +27,7 @@ def write_dataset(path: str | os.PathLike[str], X: Matrix | pd.DataFrame, y: Dat
     if write is None:
         raise InputError(f"Cannot write {path}: end its name with one of {', '.join(WRITERS)}.")
     if isinstance(X, np.ndarray):
-        X = X.reshape(len(X), -1)
+        X = (as_grey(X) if X.ndim == 4 else X).reshape(len(X), -1)
     labels = np.asarray(y)
     with atomic_write(path) as file:
         try:

@@ -8,18 +8,19 @@ from sklearn.base import clone
 
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.data.labels import row_weights
-from nearwise.data.training import training_data
+from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
-from nearwise.estimator import HeldOut, check_choice, derived
-from nearwise.kernel.candidates import HEADS, Candidate
+from nearwise.estimator import HeldOut, Needs, check_choice, derived
+from nearwise.kernel.candidates import HEADS, Candidate, Head
 from nearwise.kernel.distances import DISTANCES, Sample, usable_distances
 from nearwise.kernel.maps import Map
 from nearwise.kernel.race import MOST_FOLDED, Problem, Result, race
 from nearwise.kernel.solvers import Job, kernels_for, solver_for
+from nearwise.kernel.views import Views
 from nearwise.pairwise.tasks import run, serial_blas
-from nearwise.pairwise.validation import check_rows
+from nearwise.pairwise.validation import check_queries, check_rows
 from nearwise.progress import announce
-from nearwise.softmax import Softmax
+from nearwise.softmax import Softmax, fit_factors
 from nearwise.types import Array, ClassWeight, Data, Matrix
 
 _MOST_HELD, _MOST_LEARNT_FROM = 3000, 3000
@@ -74,6 +75,9 @@ class LearnedKernelClassifier(ScoringClassifier):
         self.kernel = kernel
         self.class_weight = class_weight
 
+    def needs(self) -> Needs:
+        return Needs(("views",), refits=True)
+
     def frozen(self) -> Self:
         distances, kernels = zip(*((member[1], member[2][0]) for member in self.members_), strict=True)
         return clone(self).set_params(distance=list(distances), kernel=list(kernels))
@@ -82,7 +86,9 @@ class LearnedKernelClassifier(ScoringClassifier):
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None) -> Self:
         """Choose, and fit the choice on all rows. Copies, and rows of one of `groups`, are held out together."""
         self._reset()
-        problem = weighted_problem([check_rows(X, estimator=self).X], y, sample_weight, groups, self.class_weight)
+        views = X if isinstance(X, Views) else Views([check_rows(X, estimator=self).X])
+        self.n_features_in_ = views.shape[1]
+        problem = weighted_problem(views.parts, y, sample_weight, groups, self.class_weight)
         data, n_rows = problem.data, len(problem.data)
         # Small sets are judged by the folds of the race. Larger ones can spare rows that the race never sees.
         held = (
@@ -102,10 +108,23 @@ class LearnedKernelClassifier(ScoringClassifier):
         self.choice_ = list(dict.fromkeys(map(str, result.members)))
         if held.any():
             if len(trials) > 1:  # the solvers' scores need not be on the race's scale
-                self.factors_ = np.array([Softmax.fit(each, data.codes[held]).inverse_temperature for each in trials])
+                self.factors_ = fit_factors(trials, data.codes[held], problem.weights[held])
             self._calibrate(problem, np.flatnonzero(held), self._blend(trials), None)
         else:
             self._calibrate(problem, result.rows, result.scores, result.right)
+        self.classes_ = data.classes
+        return self
+
+    @serial_blas()
+    def refit(self, views: Views, data: TrainingData) -> Self:
+        """Fit the members again on other rows, with the distances and all that was chosen kept."""
+        problem = weighted_problem(views.parts, data, None, None, self.class_weight)
+        none = np.zeros(len(data), bool)
+        jobs = [
+            Job(views.parts[view], mapping, Head(*head), data, problem.weights, none)
+            for (view, _, head), mapping in zip(self.members_, self.maps_, strict=True)
+        ]
+        self.machines_ = [solver_for(job)(job)[0] for job in jobs]
         self.classes_ = data.classes
         return self
 
@@ -132,15 +151,20 @@ class LearnedKernelClassifier(ScoringClassifier):
     def _strips(self, count: int) -> list[slice]:
         return max((machine._strips(count) for machine in self.machines_), key=len)
 
-    def _scores(self, queries: Matrix) -> Array:
-        pairs = zip(self.machines_, self.maps_, strict=True)
-        scores = self._blend([machine._scores(mapping(queries)) for machine, mapping in pairs])
+    def _queries(self, X: Data | Views) -> Views:
+        return X if isinstance(X, Views) else Views([check_queries(X, self).X])
+
+    def _scores(self, queries: Views) -> Array:
+        members = zip(self.machines_, self.maps_, self.members_, strict=True)
+        scores = self._blend(
+            [machine._scores(mapping(queries.parts[view])) for machine, mapping, (view, *_) in members]
+        )
         return scores if self.offsets_ is None else scores + self.offsets_[:, None]
 
-    def _winners(self, queries: Matrix) -> Array:
+    def _winners(self, queries: Views) -> Array:
         if len(self.machines_) > 1 or self.offsets_ is not None:
             return super()._winners(queries)
-        return self.machines_[0]._winners(self.maps_[0](queries))
+        return self.machines_[0]._winners(self.maps_[0](queries.parts[self.members_[0][0]]))
 
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: that class's score."""

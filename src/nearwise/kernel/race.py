@@ -13,13 +13,14 @@ from nearwise.kernel.distances import DISTANCES, Sample
 from nearwise.kernel.maps import Map
 from nearwise.pairwise.tasks import run
 from nearwise.progress import announce
-from nearwise.softmax import Softmax, brier_scores
+from nearwise.softmax import Softmax, brier_scores, fit_factors
 from nearwise.types import Array, Matrix, Split
 
 MOST_FOLDED = 1500  # rows that are cut into folds
 _GROWING = ((1000, 700), (4500, 2000))  # training and test rows of the two rounds of a large set
 _LEAST_GAIN, _CLEAR_GAIN = 0.005, 0.05  # the shares of the Brier score that a further member must save
 _ROWS_PER_CLASS = 10  # a sample takes fewer classes rather than fewer rows of each
+_LEAST_SHARE = 0.1  # of a view, beside the largest
 _MOST_MEMBERS, _RIVALS = 4, 16
 
 
@@ -218,7 +219,17 @@ class _Evidence:
             picks.append(candidates[best])
             total, loss = total + logits[picks[-1]], tried[best]
         factors = {each: picks.count(each) / len(picks) * self.softmax[each].inverse_temperature for each in picks}
+        if len(self.problem.views) > 1:
+            factors = self._with_every_view(list(factors), candidates)
         return factors, np.sum([factor * self.scores[each] for each, factor in factors.items()], axis=0)
+
+    def _with_every_view(self, members: list[Candidate], candidates: Sequence[Candidate]) -> dict[Candidate, float]:
+        """Other features err on other rows, so even a poor view may deserve a small share."""
+        absent = [each for each in self._ranked(candidates)[::-1] if each.view not in {m.view for m in members}]
+        members = [*members, *{each.view: each for each in absent}.values()]
+        factors = fit_factors([self.scores[each] for each in members], self.truth, self.weights)
+        shares = factors / [self.softmax[each].inverse_temperature for each in members]
+        return {each: factors[i] for i, each in enumerate(members) if shares[i] >= _LEAST_SHARE * shares.max()}
 
     def fairly_right(self, candidates: Sequence[Candidate], parts: int = 5) -> Array:
         """Each part of the rows is answered by the candidate that does best on the other parts."""

@@ -58,9 +58,11 @@ def _has_many_classes(n_rows: int, n_classes: int) -> bool:
 def solver_for(job: Job) -> Solver:
     n_rows, n_classes = len(job.data), len(job.data.classes)
     width = job.X.nnz / n_rows if is_sparse(job.X) else job.X.shape[1]
+    if job.head.loss == "softmax":
+        return softmax_loss
     if n_rows <= MOST_EXACT:
-        return {"squared": exact_ridge, "hinge": machines, "softmax": softmax_loss}[job.head.loss]
-    if _has_many_classes(n_rows, n_classes):
+        return exact_ridge if job.head.loss == "squared" else machines
+    if _has_many_classes(n_rows, n_classes) and job.head.kernel == "rbf":
         return shortlist
     # A large ridge wins on noisy labels, where most rows would be support vectors and a smooth function will do.
     affordable = (
@@ -136,5 +138,5 @@ def few_centres(job: Job) -> tuple[ScoringClassifier, Array]:
             moments.add(near, targets_for(codes[rows[cut]], n_classes), job.weights[rows[cut]])
         return KernelMachine.of(centres, kernel, moments.solve(among, job.head.ridge))
 
-    scores = fit(learnt).class_scores(job.space(np.flatnonzero(job.held)).X)
-    return fit(np.flatnonzero(job.held)), scores
+    trial, held = fit(learnt), np.flatnonzero(job.held)
+    return (fit(held), trial.class_scores(job.space(held).X)) if len(held) else (trial, np.zeros((0, n_classes)))

@@ -16,6 +16,8 @@ def fit_model(
     *,
     method: str | BaseEstimator | None = None,
     goal: str = "accuracy",
+    encoder: str = "auto",
+    unlabelled: Data | Dataset | None = None,
     reject: float | None = None,
     groups: Data | None = None,
     scaling: str = "auto",
@@ -27,13 +29,18 @@ def fit_model(
     Parameters
     ----------
     X : array-like, DataFrame, sparse matrix or Dataset
-        The rows, or what `read_dataset` gives.
+        The rows, a list of texts, a stack of images, or what `read_dataset` gives.
     y : array-like, optional
         The labels. A `Dataset` brings its own.
     method : str or estimator, default="kernel"
         A name from `nearwise methods`, or any scikit-learn classifier.
     goal : {"accuracy", "balanced"}, default="accuracy"
         Whether each row counts the same, or each class.
+    encoder : str, default="auto"
+        For texts and images. "auto" adds a pretrained encoder to the built-in features where its extra is
+        installed, and "builtin" adds none. Or name a model on the Hugging Face hub, or a folder of weights.
+    unlabelled : array-like, DataFrame or Dataset, optional
+        More rows like `X`, without labels. They help where each class has few examples.
     reject : float, optional
         The share of known-class rows to answer "unknown", so that rows of no known class get that answer.
     groups : array-like, optional
@@ -58,7 +65,12 @@ def fit_model(
     ([0], True)
     """
     model = Model(
-        "kernel" if method is None else method, goal=goal, scaling=scaling, reject=reject, approximate=approximate
+        "kernel" if method is None else method,
+        goal=goal,
+        encoder=encoder,
+        scaling=scaling,
+        reject=reject,
+        approximate=approximate,
     )
     with listening(lambda _, done, total: progress(done, total)) if progress else nullcontext():
-        return model.fit(X, y, groups)
+        return model.fit(X, y, groups, unlabelled)

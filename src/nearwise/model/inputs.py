@@ -9,30 +9,38 @@ from scipy import sparse
 
 from nearwise.data.rows import Rows
 from nearwise.estimator import Form
+from nearwise.features.encoders.table import encoded_by
 from nearwise.features.preprocessor import Preprocessor
+from nearwise.kernel.views import Views
 from nearwise.limits import check_filled
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.validation import check_rows
+from nearwise.pairwise.validation import as_matrix
 from nearwise.types import Array, Data, Matrix, is_sparse
 
 
 class Inputs:
     def __init__(self, rows: Rows, preprocessor: Preprocessor) -> None:
-        self.rows, self.preprocessor = rows, preprocessor
+        self.rows, self.preprocessor = encoded_by(rows, preprocessor.encoders_), preprocessor
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @cached_property
+    def views(self) -> Views:
+        return Views([as_matrix(X) for X in self.preprocessor.views(self.rows)])
+
+    @cached_property
     def space(self) -> Space:
-        return check_rows(self.preprocessor.numbers(self.rows))
+        return Space(
+            as_matrix(self.preprocessor.joined(self.views.parts)) if len(self.views.parts) > 1 else self.views.parts[0]
+        )
 
     def take(self, rows: Array) -> "Inputs":
         part = Inputs(self.rows.take(rows), self.preprocessor)
-        part.space = self.space.subset(rows)
+        part.views = self.views[rows]
         return part
 
-    def __getitem__(self, form: Form) -> Data | Rows | Space:
+    def __getitem__(self, form: Form) -> Data | Rows | Space | Views:
         return FORMS[form](self)
 
 
@@ -58,8 +66,9 @@ def _dense(inputs: Inputs) -> Matrix:
     return X.toarray() if is_sparse(X) else np.array(X)
 
 
-FORMS: dict[Form, Callable[[Inputs], Data | Rows | Space]] = {
+FORMS: dict[Form, Callable[[Inputs], Data | Rows | Space | Views]] = {
     "space": lambda inputs: inputs.space,
+    "views": lambda inputs: inputs.views,
     "nominal": _nominal,
     "rows": lambda inputs: inputs.rows,
     "array": lambda inputs: _own_copy(inputs.space.X),

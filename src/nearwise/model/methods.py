@@ -41,7 +41,7 @@ class Method:
     searches: bool = False  # looks for neighbours, and so can do that approximately
     weighs_classes: bool = False  # takes `class_weight`
     reduces: bool = False  # makes prototypes within a budget
-    shifts_images: bool = False  # learns from shifted copies too; neighbour counts would only meet the copies
+    augments: bool = False  # learns from shifted images and classes' names too; neighbour counts would only meet those
     preference: int = 0  # a study chooses the highest of those that it ran, unless another is clearly ahead
 
 
@@ -52,7 +52,7 @@ class Recipe:
     method: str | BaseEstimator  # as it was asked for
     estimator: Classifier
     needs: Needs
-    shifts_images: bool = False
+    augments: bool = False
     rebalanced: bool = False  # its probabilities are divided by the classes' sizes
 
 
@@ -94,7 +94,7 @@ METHODS: dict[str, Method] = {
         "a learned distance with a kernel read-out; the default",
         lambda _: LearnedKernelClassifier(),
         weighs_classes=True,
-        shifts_images=True,
+        augments=True,
         preference=4,
     ),
     "knn": _vote("majority", "the majority of 5 neighbours"),
@@ -132,11 +132,11 @@ METHODS: dict[str, Method] = {
         _svm,
         affordable=_svm_affordable,
         weighs_classes=True,
-        shifts_images=True,
+        augments=True,
         preference=3,
     ),
     "svm-all-pairs": Method(
-        "the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, weighs_classes=True, shifts_images=True
+        "the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, weighs_classes=True, augments=True
     ),
     "shortlist": Method(
         "an SVM that asks only the 16 nearest classes",
@@ -174,7 +174,7 @@ def resolve(method: str | BaseEstimator, shape: Shape, approximate: bool = False
     if goal == "balanced" and row.weighs_classes:
         estimator.set_params(class_weight="balanced")
     rebalanced = goal == "balanced" and not row.weighs_classes and isinstance(method, str)
-    return Recipe(method, estimator, estimator.needs(), row.shifts_images and shape.images, rebalanced)
+    return Recipe(method, estimator, estimator.needs(), row.augments, rebalanced)
 
 
 def usual_methods(shape: Shape) -> tuple[list[str], list[str]]:

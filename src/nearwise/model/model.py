@@ -21,14 +21,15 @@ from nearwise.model.estimate import GOALS, Estimate
 from nearwise.model.foreign import adapted
 from nearwise.model.inputs import Inputs
 from nearwise.model.methods import Recipe, check_method, resolve
-from nearwise.model.training import Fitted, Prepared
+from nearwise.model.training import Fitted, Prepared, with_encoder
+from nearwise.model.unlabelled import learn_from_unlabelled
 from nearwise.types import Array, Data
 
 _ENOUGH_ROWS = 2000  # held-out rows to set a threshold on
 
 
 class Model(Classifier):
-    """A classifier of raw rows: tables with nominal columns and gaps, term counts, embeddings or images.
+    """A classifier of raw rows: tables with nominal columns and gaps, texts, term counts, embeddings, images or cells.
 
     Parameters
     ----------
@@ -36,6 +37,8 @@ class Model(Classifier):
         A name from `nearwise methods`, or any scikit-learn classifier.
     goal : "accuracy" or "balanced"
         Whether each row counts the same, or each class.
+    encoder : str
+        For texts and images: "auto", "builtin", a hub name or a folder. See `fit_model`.
     scaling : str
         As in `Preprocessor`.
     reject : float or None
@@ -64,12 +67,14 @@ class Model(Classifier):
         method: str | BaseEstimator = "kernel",
         *,
         goal: str = "accuracy",
+        encoder: str = "auto",
         scaling: str = "auto",
         reject: float | None = None,
         approximate: bool = False,
     ) -> None:
         self.method = method
         self.goal = goal
+        self.encoder = encoder
         self.scaling = scaling
         self.reject = reject
         self.approximate = approximate
@@ -82,14 +87,28 @@ class Model(Classifier):
     def needs(self) -> Needs:
         return Needs(("rows",))
 
-    def fit(self, X: Data | Dataset, y: Data | None = None, groups: Data | None = None) -> Self:
+    def fit(
+        self,
+        X: Data | Dataset,
+        y: Data | None = None,
+        groups: Data | None = None,
+        unlabelled: Data | Dataset | None = None,
+    ) -> Self:
         """Fit everything. Copies, rows with one id, and rows of one of `groups` stay together in any inner folds."""
         self._reset()
         check_reject(self.reject)
         check_method(self.method)
         check_choice("goal", self.goal, GOALS)
-        prepared = Prepared(y if isinstance(y, TrainingData) else TrainingData.of(X, y, groups), self.scaling)
-        return self.fit_prepared(prepared, resolve(self.method, prepared.shape, self.approximate, self.goal))
+        data = y if isinstance(y, TrainingData) else TrainingData.of(X, y, groups)
+        others = None if unlabelled is None else later_rows(unlabelled, data.rows.schema)
+        prepared = Prepared(with_encoder(data, self.encoder, self.scaling), self.scaling)
+        recipe = resolve(self.method, prepared.shape, self.approximate, self.goal)
+        if others is not None and not recipe.needs.refits:
+            raise InputError("Only the method kernel can learn from unlabelled rows.")
+        self.fit_prepared(prepared, recipe)
+        if others is not None:
+            learn_from_unlabelled(self.estimator_, *prepared.augmented[:2], Inputs(others, self.preprocessor_))
+        return self
 
     def fit_prepared(self, prepared: Prepared, recipe: Recipe, evidence: Estimate | None = None) -> Self:
         """The rest of `fit`, for a study that has prepared the rows and resolved the method already."""
@@ -146,7 +165,7 @@ class Model(Classifier):
     def predict(self, X: Data) -> Array:
         """Each row's class or, with `reject`, `unknown_`."""
         rows = self._input(X)
-        return self._answers(rows, self._fitted.predict(rows, self.classes_))
+        return self._answers(rows, self._fitted.predict(rows))
 
     @available_if(lambda self: isinstance(self.method, str) or hasattr(self.method, "predict_proba"))
     def predict_proba(self, X: Data) -> Array:
@@ -201,11 +220,11 @@ def check_reject(rate: float | None) -> None:
 def _evidence(goal: str, prepared: Prepared, recipe: Recipe, fitted: Fitted) -> Estimate | None:
     data = prepared.data
     if own := fitted.estimator.held_out():
-        rows, right = own.rows % len(data), own.right  # shifted images follow their originals
+        rows, right = prepared.augmented[2][own.rows] if recipe.augments else own.rows, own.right
     else:
         rows, right = np.zeros(0, int), np.zeros(0, bool)
-        for each, test, known in prepared.folds(recipe, 3 if recipe.needs.tunes and len(data) < 2000 else 5, 600):
-            answers = each.predict(prepared.inputs.take(test)[each.form], data.classes[known])
+        for each, test in prepared.folds(recipe, 3 if recipe.needs.tunes and len(data) < 2000 else 5, 600):
+            answers = each.predict(prepared.inputs.take(test)[each.form])
             rows, right = np.r_[rows, test], np.r_[right, answers == data.labels[test]]
     units = rows if data.groups is None else data.groups[rows]
     return Estimate.of(goal, data.codes[rows], right, units, data.codes) if len(rows) else None
@@ -215,7 +234,7 @@ def _threshold(prepared: Prepared, recipe: Recipe, fitted: Fitted, rate: float) 
     """The quantile of familiarity among held-out rows of known classes."""
     frozen = replace(recipe, estimator=fitted.estimator.frozen(), needs=Needs((fitted.form,)))
     folds = prepared.folds(frozen, 5 if len(prepared.data) > _ENOUGH_ROWS else 10, _ENOUGH_ROWS)
-    found = [each.estimator.familiarity(prepared.inputs.take(test)[fitted.form]) for each, test, _ in folds]
+    found = [each.estimator.familiarity(prepared.inputs.take(test)[fitted.form]) for each, test in folds]
     if not found:
         raise InputError("To set a reject threshold, some classes need at least two different rows.")
     return float(np.quantile(np.concatenate(found), rate, method="lower"))

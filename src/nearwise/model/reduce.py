@@ -9,18 +9,24 @@ from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice
 from nearwise.model.methods import METHODS, resolve
-from nearwise.model.training import Prepared
+from nearwise.model.training import Prepared, with_encoder
 from nearwise.prototypes.base import take_rows
 from nearwise.types import Array, Data, is_sparse
 
 
 def reduce_dataset(
-    X: Data | Dataset, y: Data | None = None, budget: float = 0.1, *, method: str | None = None, scaling: str = "auto"
+    X: Data | Dataset,
+    y: Data | None = None,
+    budget: float = 0.1,
+    *,
+    method: str | None = None,
+    scaling: str = "auto",
+    encoder: str = "auto",
 ) -> tuple[Data, Array]:
     """At most `budget` rows (a share or a count, but one for each class) that stand for all, and their labels.
 
     They are placed among the scaled rows, and come back in the units of `X`. The default method is "prototypes";
-    for term counts and images, whose scaling cannot be undone, it is "prototypes-select". `X` may also be what
+    for texts, counts and images, whose scaling cannot be undone, it is "prototypes-select". `X` may also be what
     `read_dataset` gives, without `y`.
 
     >>> rows, labels = reduce_dataset([[0.0], [1.0], [8.0], [9.0]], list("aabb"), 2)
@@ -28,7 +34,7 @@ def reduce_dataset(
     ((2, 1), ['a', 'b'])
     """
     check_choice("method", method, (None, *(name for name, each in METHODS.items() if each.reduces)))
-    prepared = Prepared(TrainingData.of(X, y), scaling)
+    prepared = Prepared(with_encoder(TrainingData.of(X, y), encoder, scaling), scaling)
     reversible = prepared.preprocessor.reversible
     method = method or ("prototypes" if reversible else "prototypes-select")
     recipe = resolve(method, prepared.shape)

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from nearwise.data.rows import Rows
+from nearwise.data.images import as_grey
 from nearwise.data.training import TrainingData
 from nearwise.estimator import Classifier, Form
+from nearwise.features.encoders.table import with_encoders
 from nearwise.features.faces import shifted_copies
-from nearwise.features.preprocessor import Preprocessor
+from nearwise.features.preprocessor import DESCRIPTORS, Preprocessor
 from nearwise.model.foreign import REFUSALS
 from nearwise.model.inputs import Inputs
 from nearwise.model.methods import Recipe, Shape
+from nearwise.model.unlabelled import with_class_names
 from nearwise.progress import announce, listening
 from nearwise.types import Array, Data
 
@@ -32,10 +34,20 @@ class Fitted(NamedTuple):
         shares = shares * self.class_weights
         return shares / shares.sum(axis=1, keepdims=True)
 
-    def predict(self, X: Data, classes: Array) -> Array:
+    def predict(self, X: Data) -> Array:
         return (
-            self.estimator.predict(X) if self.class_weights is None else classes[self.probabilities(X).argmax(axis=1)]
+            self.estimator.predict(X)
+            if self.class_weights is None
+            else self.estimator.classes_[self.probabilities(X).argmax(axis=1)]
         )
+
+
+def with_encoder(data: TrainingData, encoder: str, scaling: str) -> TrainingData:
+    """Texts and images are encoded once, before any split. A scaling that the user names for images stands alone."""
+    if scaling in DESCRIPTORS and encoder == "auto":
+        return data
+    rows, notes = with_encoders(data.rows, str(encoder))
+    return replace(data, rows=rows, notes=(*data.notes, *notes))
 
 
 class Prepared:
@@ -52,23 +64,30 @@ class Prepared:
 
     @property
     def shape(self) -> Shape:
-        images = self.preprocessor.scaling_ == "gradients"
+        pretrained = any(encoder.source for encoder in self.preprocessor.encoders_)
+        images = self.preprocessor.scaling_ == "gradients" and not pretrained
         return Shape(len(self.data), self.inputs.space.shape[1], len(self.data.classes), images)
 
     @cached_property
-    def _shifted(self) -> tuple[Inputs, TrainingData, Array]:
-        images, source = shifted_copies(self.data.rows.numbers)
-        groups = source if self.data.groups is None else self.data.groups[source]
-        data = TrainingData(Rows.of(self.data.rows.schema, images), self.data.classes, self.data.codes[source], groups)
-        return Inputs(data.rows, self.preprocessor), data, source
+    def augmented(self) -> tuple[Inputs, TrainingData, Array]:
+        """With the classes' names or shifted images, and for each row the one that it comes from, or −1."""
+        data, source = with_class_names(self.data), np.arange(len(self.data))
+        if self.preprocessor.scaling_ == "gradients" and not data.rows.schema.colour:
+            images, source = shifted_copies(as_grey(data.rows.numbers))
+            groups = source if data.groups is None else data.groups[source]
+            data = TrainingData(
+                replace(data.rows.take(source), numbers=images), data.classes, data.codes[source], groups
+            )
+        inputs = self.inputs if data is self.data else Inputs(data.rows, self.preprocessor)
+        return inputs, data, np.pad(source, (0, len(data) - len(source)), constant_values=-1)
 
     def fit(self, recipe: Recipe, rows: Array | None = None) -> Fitted:
         """Fit a method on all rows or some, in the first form that it accepts."""
         inputs, data, source = self.inputs, self.data, np.arange(len(self.data))
-        if recipe.shifts_images:
-            inputs, data, source = self._shifted
+        if recipe.augments:
+            inputs, data, source = self.augmented
         if rows is not None:
-            kept = np.flatnonzero(np.isin(source, rows))
+            kept = np.flatnonzero(np.isin(source, [*rows, -1]))
             inputs = inputs.take(kept)
             data = replace(data.subset(kept, features=False), rows=inputs.rows)
         class_weights = 1 / np.bincount(data.codes) if recipe.rebalanced else None
@@ -80,12 +99,12 @@ class Prepared:
                 refusals.append(refusal)
         raise refusals[0]
 
-    def folds(self, recipe: Recipe, count: int, enough: int) -> Iterator[tuple[Fitted, Array, Array]]:
-        """Until `enough` rows were held out: the method fitted without some, those rows, and its classes."""
+    def folds(self, recipe: Recipe, count: int, enough: int) -> Iterator[tuple[Fitted, Array]]:
+        """Until `enough` rows were held out: the method fitted without some, and those rows."""
         folds = self.data.fair_folds(count)
         folds = folds[: np.searchsorted(np.cumsum([len(test) for _, test in folds]), enough) + 1]
         for number, (train, test) in enumerate(folds):
             announce("Testing on held-out rows", number, len(folds))
             with listening(None):
                 fitted = self.fit(recipe, train)
-            yield fitted, test[: 2 * enough], np.unique(self.data.codes[train])
+            yield fitted, test[: 2 * enough]

@@ -7,6 +7,7 @@ from nearwise.arrays import generator
 from nearwise.coding.code import describe_code
 from nearwise.coding.svc import OutputCodeSVC
 from nearwise.coding.tuning import OutputCodeSVCCV
+from nearwise.data.images import as_grey
 from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
 from nearwise.features.faces import Eigenfaces
@@ -60,7 +61,7 @@ def reproduce_faces(
     """
     data = TrainingData.of(images, y)
     splits = resampled(data, Protocol(repeats=runs, per_class=per_class)).splits
-    images, y = data.rows.numbers, data.codes
+    images, y = as_grey(data.rows.numbers) if data.rows.schema.images else data.rows.numbers, data.codes
     if not data.rows.schema.images or len(data.classes) < 4 or not splits:
         raise InputError(f"This needs a folder of faces: at least 4 people, with more than {per_class} images each.")
     paper = paper_protocol(images, y, per_class, runs)

@@ -12,8 +12,9 @@ from nearwise.data.dataset import Dataset
 from nearwise.data.rows import as_dataset, later_dataset
 from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
+from nearwise.features.encoders.table import encoded_by
 from nearwise.model.methods import Recipe, check_method, resolve, usual_methods
-from nearwise.model.training import Prepared
+from nearwise.model.training import Prepared, with_encoder
 from nearwise.study.records import Plan
 from nearwise.study.signatures import digest
 from nearwise.study.splits import Design, Protocol, fixed, resampled
@@ -59,8 +60,13 @@ class Task:
         data, design = self.data, self.design
         tables = [self.dataset.X] if design.rows is data.rows else [self.dataset.X, design.rows.table()]
         numbers = [data.codes, design.codes, *(part for split in self.splits for part in split)]
+        encoders = [(each.kind, each.checksum) for each in data.rows.encoded]
         groups = np.zeros(0) if data.groups is None else data.groups.astype(np.int64)
-        return digest((self.protocol, design.labels), [*tables, *(n.astype(np.int64) for n in numbers), groups], more)
+        return digest(
+            (self.protocol, design.labels),
+            [*tables, *(n.astype(np.int64) for n in numbers), groups],
+            [*encoders, *more],
+        )
 
 
 def plan_task(
@@ -69,7 +75,7 @@ def plan_task(
     """The task, and all its rows prepared as the diagnosis and the refit need them."""
     named = None if methods is None else _named_methods(methods)
     dataset, y, groups = unpack(name, given)
-    data = TrainingData.of(dataset, y, groups)
+    data = with_encoder(TrainingData.of(dataset, y, groups), protocol.encoder, protocol.scaling)
     notes = list(data.notes)
     if len(few := data.classes[np.bincount(data.codes) <= 2]):
         notes.append(f"Classes with one or two rows can hardly be learnt or tested: {listing(few)}.")
@@ -85,6 +91,7 @@ def plan_task(
             dataset if groups is None else replace(dataset, groups=np.ravel(groups)),
             _test_set(name, test, dataset),
         )
+    design = design._replace(rows=encoded_by(design.rows, list(data.rows.encoded)))
     prepared = Prepared(data, protocol.scaling)
     if named is None:
         run, costly = usual_methods(prepared.shape)

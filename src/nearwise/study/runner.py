@@ -30,6 +30,7 @@ def compare(
     *,
     methods: Methods | None = None,
     goal: str = "accuracy",
+    encoder: str = "auto",
     folds: int = 5,
     repeats: int | None = None,
     test: Labelled | Mapping[str, Labelled] | None = None,
@@ -57,7 +58,7 @@ def compare(
         A fixed test set instead. Its rows that are also training rows, or share their group, are not scored.
     per_class : int
         Instead, `repeats` (10) random splits with this many training rows for each class.
-    scaling, approximate
+    encoder, scaling, approximate
         As in `Model`.
     out : folder
         Keeps each method's outcome on each fold, so that a later call runs only what is new, edited or failed;
@@ -72,7 +73,7 @@ def compare(
     >>> study.scores.groupby("method")["accuracy"].mean().gt(0.95).to_dict()
     {'knn': True, 'svm': True}
     """
-    protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed, goal)
+    protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed, encoder, goal)
     tasks, prepared = plan_tasks(datasets, test, methods, protocol)
     return run_study(tasks, prepared, None if out is None else Folder(out), overwrite, progress)
 
@@ -182,7 +183,13 @@ def _reuse(task: Task, jobs: list[Job]) -> list[str]:
 def _refit(trial: Trial, task: Task, prepared: Prepared, name: str) -> Model:
     announce(f"Fitting {name} on all rows")
     recipe, protocol = task.recipes[name], task.protocol
-    model = Model(recipe.method, goal=protocol.goal, scaling=protocol.scaling, approximate=protocol.approximate)
+    model = Model(
+        recipe.method,
+        goal=protocol.goal,
+        encoder=protocol.encoder,
+        scaling=protocol.scaling,
+        approximate=protocol.approximate,
+    )
     return model.fit_prepared(prepared, recipe, trial.estimate(name))
 
 

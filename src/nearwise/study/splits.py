@@ -32,6 +32,7 @@ class Protocol:
     scaling: str = "auto"
     approximate: bool = False
     seed: int = 0
+    encoder: str = field(default="auto", repr=False)
     goal: str = field(default="accuracy", repr=False)  # it changes methods, and so their signatures, but no split
 
     def __post_init__(self) -> None:

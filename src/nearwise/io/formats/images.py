@@ -1,4 +1,4 @@
-"""Read a folder of images, or one image, as a stack of small grey arrays."""
+"""Read a folder of images, or one image, as a stack of small arrays."""
 
 import re
 import warnings
@@ -15,16 +15,21 @@ from PIL import Image, ImageOps
 
 from nearwise.data.table import Arrays
 from nearwise.errors import InputError
+from nearwise.features.encoders.dlib import cut_out_faces
 from nearwise.io.source import Request
+from nearwise.progress import announce
 from nearwise.types import Array
+from nearwise.words import listing
 
 MAX_PIXELS = 80_000_000  # larger images are refused before they are decoded
-MAX_SIDE = 128  # larger images are shrunk: the face features read less detail than this
+MAX_SIDE, MAX_COLOUR_SIDE = 128, 192  # larger images are shrunk: the encoders read no more detail than this
+_PHOTO_SIDE, _FACE_SIDE = 1400, 160
 
 # Pillow recognises these, but decodes them only through another program, if at all.
 _FOREIGN_FORMATS = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
 # These starts mark a file as an image even when the rest of its header is lost.
 _SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|P[2356]\r?\n", re.DOTALL)
+_FAINT = 8  # a grey picture that was saved in colour has no more difference between its channels
 _TRAIN, _TEST = ("train", "training"), ("test", "testing", "val", "valid", "validation")
 _SYSTEM_PREFIXES = (".", "__MACOSX", "@eaDir")
 # The first of these to fit a file's name gives its label.
@@ -53,13 +58,39 @@ def read_folder(request: Request) -> Arrays:
 
 
 def _arrays(path: Path, request: Request, *notes: str) -> Arrays:
-    images, labels, names = read_images(path)
-    height, width = images.shape[1:]
+    schema = request.schema
+    if request.faces or (schema and schema.faces):
+        return _faces(path, request, *notes)
+    images, labels, names = read_images(path, colour=schema is None or schema.colour)
+    height, width = images.shape[1:3]
     y = labels if request.choices.labelled else None
-    return Arrays(images, y, ids=pd.Series(names, name="file"), images=True, notes=[f"{width} x {height}", *notes])
+    return Arrays(images, y, ids=[pd.Series(names, name="file")], images=True, notes=[f"{width} x {height}", *notes])
 
 
-def read_images(path: str | PathLike[str]) -> tuple[Array, Array | None, list[str]]:
+def _faces(path: Path, request: Request, *notes: str) -> Arrays:
+    """A training photo gives its largest face, or else all of itself. A later one gives each, or else a blank box."""
+    files, names = _listed(path)
+    crops, owners, boxes = [], [], []
+    for number, file in enumerate(files):
+        announce("Finding faces", number, len(files))
+        photo, width = _read_small(file, _PHOTO_SIDE, colour=True)
+        found = cut_out_faces(np.asarray(photo.convert("RGB")))
+        for crop, box in found[: None if request.schema else 1] or [(np.asarray(photo.convert("RGB")), None)]:
+            crops.append(Image.fromarray(crop).resize((_FACE_SIDE, _FACE_SIDE)))
+            owners.append(number)
+            boxes.append("" if box is None else " ".join(str(round(side * width / photo.width)) for side in box))
+    labels = _labels(names) if request.choices.labelled else None
+    if labels is not None and request.schema:  # a photo's label is that of its largest face
+        labels = np.where(np.diff(owners, prepend=-1) > 0, labels[owners].astype(object), np.array(None))
+    ids = [pd.Series(names, name="file")[owners].reset_index(drop=True), pd.Series(boxes, name="box")]
+    faceless = [names[owner] for owner, box in zip(owners, boxes, strict=True) if not box]
+    told = [f"no face found in {listing(faceless, 3)}"] if faceless else []
+    return Arrays(
+        np.array(crops), labels, ids=ids if request.schema else ids[:1], images=True, faces=True, notes=[*notes, *told]
+    )
+
+
+def read_images(path: str | PathLike[str], colour: bool = False) -> tuple[Array, Array | None, list[str]]:
     """Read every image under a folder, or a single image file.
 
     Images are recognised by content, turned upright by their EXIF tag, laid on white where they are
@@ -71,7 +102,8 @@ def read_images(path: str | PathLike[str]) -> tuple[Array, Array | None, list[st
     Returns
     -------
     images : float32 array of shape (n, height, width)
-        From 0 (black) to 1 (white); at most 64 KiB each.
+        From 0 (black) to 1 (white); at most 64 KiB each. With `colour`, and if any image has some, it is
+        (n, height, width, 3) bytes instead, of at most `MAX_COLOUR_SIDE` pixels a side.
     labels : array of str, or None
         Each image's subfolder, or else the person in a name such as ``subject01.happy``,
         ``alice_01.jpg`` or ``Ann Lee 3.png``. None if some image has no label, as when it lies beside
@@ -88,7 +120,15 @@ def read_images(path: str | PathLike[str]) -> tuple[Array, Array | None, list[st
     >>> images.shape, labels.tolist(), names
     ((3, 40, 30), ['ann', 'ann', 'bob'], ['ann_2.png', 'ann_10.png', 'bob_1.jpg'])
     """
-    path = Path(path)
+    files, names = _listed(Path(path))
+    if colour:
+        photos = [_read_small(file, MAX_COLOUR_SIDE, colour=True)[0] for file in files]
+        if any(np.ptp(np.asarray(photo), axis=2).max() > _FAINT for photo in photos if photo.mode == "RGB"):
+            return _stack([photo.convert("RGB") for photo in photos]), _labels(names), names
+    return _stack([_read_small(file, MAX_SIDE)[0] for file in files]).clip(0, 1), _labels(names), names
+
+
+def _listed(path: Path) -> tuple[list[Path], list[str]]:
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     folder, files = (
@@ -98,8 +138,7 @@ def read_images(path: str | PathLike[str]) -> tuple[Array, Array | None, list[st
     )
     if not files:
         raise InputError(f"There are no images in {path}.")
-    names = [file.relative_to(folder).as_posix() for file in files]
-    return _stack([_read_small(file) for file in files]), _labels(names), names
+    return files, [file.relative_to(folder).as_posix() for file in files]
 
 
 def is_image(path: str | PathLike[str]) -> bool:
@@ -165,14 +204,17 @@ def _natural_order(path: Path) -> tuple[list[str | int], str]:
     return [int(piece) if piece.isdecimal() else piece for piece in pieces], path.name
 
 
-def _read_small(path: Path) -> Image.Image:
+def _read_small(path: Path, side: int, colour: bool = False) -> tuple[Image.Image, float]:
+    """The image, upright and shrunk, and its width before."""
     try:
         with _open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            image.draft("L", (2 * MAX_SIDE, 2 * MAX_SIDE))  # JPEG can decode straight to a smaller size
+            longest = max(image.size)
+            image.draft("RGB" if colour else "L", (2 * side, 2 * side))  # JPEG can decode straight to a smaller size
             ImageOps.exif_transpose(image, in_place=True)
-            grey = _to_grey(image)
+            width = image.width * longest / max(image.size)
+            small = _to_colour(image) if colour else _to_grey(image)
     except Image.DecompressionBombError as error:
         raise InputError(f"{path} has more than {MAX_PIXELS:,} pixels. Crop it or shrink it.") from error
     except Exception as error:  # decoders raise many types on bad bytes
@@ -180,8 +222,20 @@ def _read_small(path: Path) -> Image.Image:
         raise InputError(
             f"{path} is damaged or is not a readable image ({reason}). Replace it or remove it."
         ) from error
-    grey.thumbnail((MAX_SIDE, MAX_SIDE))
-    return grey
+    small.thumbnail((side, side))
+    return small, width
+
+
+def _to_colour(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F", "LAB")):
+        return Image.fromarray(np.rint(255 * np.asarray(_to_grey(image))).astype(np.uint8))
+    return _on_white(image).convert("RGB")
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    if not image.has_transparency_data:
+        return image
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
 
 
 def _to_grey(image: Image.Image) -> Image.Image:
@@ -194,8 +248,7 @@ def _to_grey(image: Image.Image) -> Image.Image:
         pixels -= min(pixels.min(), 0)
         pixels /= max(pixels.max(), 1 if image.mode == "F" else 65535)
         return Image.fromarray(pixels)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = _on_white(image)
     grey = image.getchannel("L") if image.mode == "LAB" else image.convert("L")
     grey = grey.reduce(max(1, min(grey.size) // (2 * MAX_SIDE)))  # before each pixel takes four bytes
     return Image.fromarray(np.asarray(grey) / np.float32(255))
@@ -204,10 +257,10 @@ def _to_grey(image: Image.Image) -> Image.Image:
 def _stack(images: list[Image.Image]) -> Array:
     width = max(image.width for image in images)
     height = max(image.height for image in images)
-    stack = np.empty((len(images), height, width), dtype=np.float32)
+    stack = np.empty((len(images), height, width, *np.shape(images[0])[2:]), np.asarray(images[0]).dtype)
     for pixels, image in zip(stack, images, strict=True):
         pixels[:] = np.asarray(image.resize((width, height)))
-    return stack.clip(0, 1, out=stack)  # bicubic resampling overshoots at edges
+    return stack
 
 
 def _labels(names: list[str]) -> Array | None:

@@ -47,3 +47,4 @@ class Backend:
     centroids: Callable[[Array, int, int], Array] = faiss.centroids  # k-means, for approximate search
     screen: Screen | None = None
     cluster: Cluster | None = None
+    device: str | None = None  # PyTorch's name for it

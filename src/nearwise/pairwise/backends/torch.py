@@ -25,7 +25,7 @@ _GROUP = 64  # columns that one maximum stands for
 def on_device(backend: Backend, device: "str | Device") -> Backend:
     """The backend with its arithmetic on a device. The name "cpu" is NumPy; `torch.device("cpu")` is PyTorch."""
     if isinstance(device, str) and device == "cpu":
-        return replace(backend, product=Backend().product, screen=None)
+        return replace(backend, product=Backend().product, screen=None, device=None)
     torch = import_extra("torch", "gpu")
     try:
         opened = torch.device(device)
@@ -34,7 +34,7 @@ def on_device(backend: Backend, device: "str | Device") -> Backend:
         torch.zeros(1, dtype=torch.float64, device=opened).cpu()
     except (RuntimeError, TypeError, AssertionError) as error:
         raise InputError(f"Cannot use the device {device!r}: {str(error).splitlines()[0]}.") from error
-    return replace(backend, product=partial(_product, opened), screen=partial(_screen, opened))
+    return replace(backend, product=partial(_product, opened), screen=partial(_screen, opened), device=str(opened))
 
 
 def _product(device: "Device", a: Block, b: Block, out: Array) -> None:

@@ -1,0 +1,21 @@
+"""Stacks of images: grey ones as numbers on any scale, and colour ones as bytes of red, green and blue."""
+
+import numpy as np
+
+from nearwise.types import Array
+
+_LUMA = np.float32([0.299, 0.587, 0.114]) / 255
+
+
+def as_colour(images: Array) -> Array:
+    """Images x height x width x 3 bytes. An image of floats that stays within 1 is taken to run from 0 to 1."""
+    if images.dtype != np.uint8:
+        peaks = images.max(axis=tuple(range(1, images.ndim)), keepdims=True).astype(np.float32)
+        images = np.rint(np.clip(images * np.where(peaks <= 1, 255, 255 / np.maximum(peaks, 255)), 0, 255)).astype(
+            np.uint8
+        )
+    return images[..., :3] if images.ndim == 4 else np.repeat(images[..., None], 3, axis=3)
+
+
+def as_grey(images: Array) -> Array:
+    return images if images.ndim == 3 else np.array([image @ _LUMA for image in images])

@@ -1,0 +1,71 @@
+"""Sentence encoders: an ONNX model on its own, or any other through PyTorch."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from nearwise.arrays import rows_by_class, spans
+from nearwise.errors import import_extra
+from nearwise.features.encoders.networks import load_network, torch_call
+from nearwise.features.encoders.weights import setting
+from nearwise.pairwise.tasks import run
+from nearwise.types import Array
+
+Network: TypeAlias = Callable[[Array], Array]  # from texts x tokens to texts x tokens x features
+_WINDOW, _MOST_WINDOWS = 256, 64  # tokens that are read together, and windows of one text
+_BATCH_TOKENS = 512  # so few that a layer's values stay in cache
+
+
+def onnx_encoder(folder: Path) -> Callable[[Array], Array]:
+    runtime = import_extra("onnxruntime", "text")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3  # our threads each take a batch
+    session = runtime.InferenceSession(str(folder / "onnx/model.onnx"), options, providers=["CPUExecutionProvider"])
+    wanted = [each.name for each in session.get_inputs()]
+
+    def network(tokens: Array) -> Array:
+        inputs = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
+        return session.run(None, {name: inputs[name] for name in wanted})[0]
+
+    return _pooled(folder, network, "text")
+
+
+def torch_encoder(folder: Path) -> Callable[[Array], Array]:
+    model = load_network(folder)
+    model = model.get_encoder() if model.config.is_encoder_decoder else model
+    return _pooled(folder, lambda tokens: torch_call(model, input_ids=tokens), "deep")
+
+
+def _pooled(folder: Path, network: Network, extra: str) -> Callable[[Array], Array]:
+    """A long text is read in windows, whose vectors are averaged. Only windows of one length share a batch."""
+    tokenizer_file = setting(folder, "tokenizer.json") | {"padding": None, "truncation": None}
+    tokenizer = import_extra("tokenizers", extra).Tokenizer.from_str(json.dumps(tokenizer_file))
+    window = min(setting(folder, "sentence_bert_config.json").get("max_seq_length") or _WINDOW, _WINDOW)
+    first_only = setting(folder, "1_Pooling/config.json").get("pooling_mode_cls_token", False)
+    marks = tokenizer.encode("a").special_tokens_mask
+    before, after = marks.index(0), marks[::-1].index(0)
+
+    def windows(tokens: list[int]) -> list[list[int]]:
+        end = len(tokens) - after
+        cuts = spans(end - before, window - before - after) or [slice(0, 0)]
+        cuts = cuts[:: -(-len(cuts) // _MOST_WINDOWS)]  # from the whole of a very long text
+        return [tokens[:before] + tokens[before:end][cut] + tokens[end:] or [0] for cut in cuts]
+
+    def encode(texts: Array) -> Array:
+        by_text = [windows(tokenizer.encode(text).ids) for text in texts]
+        pieces = [piece for each in by_text for piece in each]
+        alike = [same for same in rows_by_class(np.array([len(piece) for piece in pieces])) if len(same)]
+        batches = [same[cut] for same in alike[::-1] for cut in spans(len(same), _BATCH_TOKENS // len(pieces[same[0]]))]
+
+        def vectors(batch: Array) -> Array:
+            states = network(np.array([pieces[place] for place in batch], np.int64))
+            return states[:, 0] if first_only else states.mean(axis=1)
+
+        found = normalize(np.vstack(run(vectors, batches)))[np.argsort(np.concatenate(batches))]
+        return normalize(np.add.reduceat(found, np.cumsum([0, *map(len, by_text[:-1])])))
+
+    return encode
