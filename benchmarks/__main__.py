@@ -1,11 +1,26 @@
 import argparse
 import warnings
 
-from benchmarks import accuracy, data, default, encoders, faces, files, gpu, neighbors, scale, study, svm, sweep, timing
+from benchmarks import (
+    accuracy,
+    answers,
+    data,
+    default,
+    encoders,
+    faces,
+    files,
+    gpu,
+    neighbors,
+    scale,
+    study,
+    svm,
+    sweep,
+    timing,
+)
 
 SECTIONS = {
     function.__name__.replace("_", "-"): function
-    for module in (default, encoders, svm, neighbors, study, scale, files, faces, accuracy, sweep, gpu)
+    for module in (default, encoders, answers, svm, neighbors, study, scale, files, faces, accuracy, sweep, gpu)
     for function in module.SECTIONS
 }
 WITHOUT_DATA = ["all-pairs", "one-per-class", "graph"]

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags
 
 from nearwise.errors import InputError
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Matrix
 
 Value = TypeVar("Value")
 # The forms in which an estimator may take rows; `model/inputs.py` makes them.
@@ -70,7 +70,7 @@ class Needs:
     p: float = 2.0
     neighbors: int = 0  # the length of the lists that it reads
     products: bool = False
-    refits: bool = False  # it can take other rows with all its tuning kept
+    refits: bool = False  # it can take other rows with all its tuning kept, so a `Model` keeps its rows
     tunes: bool = False  # it chooses settings on the labels, which `frozen` then fixes
 
 
@@ -94,6 +94,13 @@ class Classifier(ClassifierMixin, Estimator):
 
     def held_out(self) -> HeldOut | None:
         """Straight after `fit`, from a method that holds rows out anyway."""
+        return None
+
+    def gives_probabilities(self) -> bool:
+        return True
+
+    def landmarks(self, training: Callable[[], Matrix]) -> Matrix | None:
+        """Vectors that show where the `training` rows lie. None if `familiarity` is a distance from those already."""
         return None
 
     def unwrapped(self) -> BaseEstimator:

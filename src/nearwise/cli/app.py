@@ -1,12 +1,12 @@
 """The program, and its commands in the order of the help."""
 
-from typing import Any
+from collections.abc import Callable
 
 from cyclopts import App, Parameter
 
 import nearwise
 from nearwise.cli.analysis import compare, diagnose, rank, reproduce
-from nearwise.cli.models import fit, methods, predict, reduce
+from nearwise.cli.models import fit, methods, predict, reduce, update
 
 app = App(
     name="nearwise",
@@ -18,6 +18,6 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-_COMMANDS: list[Any] = [compare, diagnose, fit, predict, reduce, rank, reproduce, methods]
+_COMMANDS: list[Callable[..., None]] = [compare, diagnose, fit, predict, update, reduce, rank, reproduce, methods]
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)

@@ -86,6 +86,9 @@ def predict(
     /,
     *,
     top: int = 1,
+    precision: float | None = None,
+    coverage: float | None = None,
+    explain: bool = False,
     label: str | None = None,
     ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     encoding: str | None = None,
@@ -103,6 +106,12 @@ def predict(
         A data file, an image or a folder of images.
     top
         Give this many classes for each row.
+    precision
+        Answer only where this share of the answers will be right, such as 0.99.
+    coverage
+        Also give each row the fewest classes that hold the truth this often, such as 0.95.
+    explain
+        Also give the training rows that did most for each answer.
     label
         The label's column, if it has another name than in training; or FILE or FILE:COLUMN.
     ignore
@@ -119,7 +128,9 @@ def predict(
 
     # Nothing is printed until the whole file has been read: half a table could pass for a whole one.
     with resources.use(), tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held:
-        answers = FilePrediction(nearwise.load(model), data, top, label, encoding, ignore, transpose)
+        answers = FilePrediction(
+            nearwise.load(model), data, top, label, encoding, ignore, transpose, precision, coverage, explain
+        )
         records = []
         for number, table in enumerate(answers):
             if json:
@@ -130,11 +141,58 @@ def predict(
         held.seek(0)
         output.show_csv(held)
     if json:
-        output.show_json({"predictions": records, "accuracy": answers.accuracy})
-    if answers.accuracy is not None:
-        output.note(f"Accuracy: {answers.accuracy:.2%} ({answers.right:,} of {answers.labelled:,})")
-    if answers.strangers:
-        output.note(f"Rows whose label is no class of the model: {answers.strangers:,}.")
+        output.show_json({"predictions": records, "accuracy": answers.accuracy, "counts": dict(answers.counts)})
+    for line in answers.outcome:
+        output.note(line)
+
+
+def update(
+    model: Path,
+    data: str | None = None,
+    /,
+    *,
+    target: Output,
+    forget: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    label: str | None = None,
+    encoding: str | None = None,
+    json: Json = False,
+    resources: Resources = RESOURCES,
+) -> None:
+    """Add rows, corrected labels and new classes to a model, or take classes out of it.
+
+    Parameters
+    ----------
+    model
+        A file from `compare` or `fit`. It may be the output too.
+    data
+        Labelled rows. One with the same features as a training row corrects its label.
+    forget
+        A class to remove, with every trace of its rows. Repeat for more.
+    label
+        The label's column, if it has another name than in training.
+    encoding
+        The text's encoding, if it is misjudged.
+    """
+    from nearwise.io.read import read_labelled
+    from nearwise.words import counted
+
+    if data is None and not forget:
+        raise InputError("Name a file of rows to add, or a class to --forget.")
+    check_model_target(target, *filter(None, [data]))
+    with resources.use(), output.progress():
+        loaded = nearwise.load(model)
+        if not isinstance(loaded, nearwise.Model):
+            raise InputError(f"{model} holds a bare {type(loaded).__name__}. Only a model from fit can be updated.")
+        if forget:
+            loaded.forget(forget)
+        if data is not None:
+            rows = read_labelled(data, loaded.schema_, label=label, encoding=encoding)
+            output.note(rows.summary)
+            loaded.update(rows)
+    nearwise.save(loaded, target)
+    if json:
+        output.show_json({"model": str(target), "classes": loaded.classes_.tolist(), "estimate": loaded.estimate_})
+    output.note(f"Wrote {target}: {counted(len(loaded.classes_), 'class', 'classes')}")
 
 
 def reduce(

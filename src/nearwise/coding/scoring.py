@@ -10,7 +10,7 @@ from nearwise.estimator import Classifier
 from nearwise.pairwise.tasks import run
 from nearwise.pairwise.validation import check_queries
 from nearwise.softmax import softmax
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Matrix
 
 Queries: TypeAlias = Any  # what a subclass's `_queries` gives: anything that has a `shape`, and whose rows can be cut
 
@@ -49,12 +49,11 @@ class ScoringClassifier(Classifier):
         best = self._by_strip(self._winners, X)
         return self.classes_[best]
 
-    def _gives_probabilities(self) -> bool:
-        if not getattr(self, "probability", True):
-            raise AttributeError("predict_proba needs probability=True.")
-        return True
+    def leads(self, queries: Matrix, first: Array, second: Array) -> tuple[Array, Array] | None:
+        """The training rows that are its centres, and what each adds to each query's lead of one class over another."""
+        return None
 
-    @available_if(lambda self: self._gives_probabilities())
+    @available_if(lambda self: self.gives_probabilities())
     def predict_proba(self, X: Data) -> Array:
         """Class probabilities. Their arg-max is `predict`."""
         return self._by_strip(lambda strip: softmax(self._scores(strip).T, self.inverse_temperature_), X)

@@ -22,7 +22,7 @@ from nearwise.pairwise.tasks import run, serial_blas, strips
 from nearwise.pairwise.validation import check_rows
 from nearwise.softmax import fit_inverse_temperature
 from nearwise.svm.solver import Labels, Solution, join, open_cache, solve_with_trial
-from nearwise.types import Array, ClassWeight, Data, Matrix, is_sparse
+from nearwise.types import Array, ClassWeight, Data, Matrix, Sparse, is_sparse
 
 _STACK = 2**21  # kernel values in one stack of small machines: they are solved while still in cache
 _BATCH = 2**14  # queries that share out the cost of visiting each machine
@@ -49,7 +49,7 @@ class ShortlistSVC(ScoringClassifier):
     """
 
     support_vectors_: Matrix
-    dual_coef_: Matrix
+    dual_coef_: Sparse
 
     def __init__(
         self,
@@ -177,6 +177,14 @@ class ShortlistSVC(ScoringClassifier):
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: the highest output of a shortlisted machine."""
         return self._by_batch(lambda rows, lists, _: self._expansion.listed(rows, lists, 0.0 * lists).max(axis=1), X)
+
+    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
+        return self.support_vectors_
+
+    def leads(self, queries: Matrix, first: Array, second: Array) -> tuple[Array, Array]:
+        return self.support_, (self.dual_coef_[first] - self.dual_coef_[second]).toarray() * self._expansion.of(
+            queries
+        ).T
 
     def _strips(self, count: int) -> list[slice]:
         return strips(count, len(self.classes_) // 4, _BATCH)

@@ -1,10 +1,12 @@
 """The output-coded support vector classifier."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from nearwise.arrays import spans
 from nearwise.coding.base import OutputCoded, Outputs
@@ -18,7 +20,7 @@ from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import strips
 from nearwise.pairwise.validation import check_rows
 from nearwise.svm.solver import Solution
-from nearwise.types import Array, ClassWeight, Data, Matrix, Seed, Split
+from nearwise.types import Array, ClassWeight, Data, Matrix, Seed, Sparse, Split
 
 WITHOUT_GAMMA = ("linear", "precomputed")
 _CALIBRATION_FOLDS = 5
@@ -100,6 +102,16 @@ class CodedSVM(OutputCoded):
             return super()._winners(queries)
         score = partial(self._decode, self._code, self.decoding_, templates=None)
         return self._expansion.winners(queries, score, partial(DOUBTS[self.decoding_], self._code))
+
+    def gives_probabilities(self) -> bool:
+        return bool(self.probability)
+
+    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
+        return self.support_vectors_
+
+    def leads(self, queries: Matrix, first: Array, second: Array) -> tuple[Array, Array]:
+        weights = sparse.csr_array(self.code_[first] - self.code_[second]) @ self.dual_coef_
+        return self.support_, weights.toarray() * self._expansion.of(queries).T
 
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: the mean output of the machines that have it alone on +1.
@@ -206,6 +218,19 @@ class OutputCodeSVC(CodedSVM):
         del self._expansion
         self._keep(trainer, final)
         return scores
+
+    def with_machines(self, space: Space, training: TrainingData, weights: Sparse, intercepts: Array) -> Self:
+        """A one-per-class copy that has these machines x rows weights in place of its own."""
+        other, support = copy(self), np.unique(weights.indices)
+        other.support_, other.support_vectors_, other.dual_coef_ = support, space.X[support], weights[:, support]
+        other.intercept_, other.code_, other.classes_ = (
+            intercepts,
+            2 * np.eye(len(intercepts), dtype=np.int8) - 1,
+            training.classes,
+        )
+        other.class_count_, other.n_features_in_ = np.bincount(training.codes), space.shape[1]
+        vars(other).pop("margins_", None)
+        return other
 
     def _trainer(self, X: Data, y: Data, sample_weight: Data | None, groups: Data | None) -> Trainer:
         data = self._sorted_rows(X, y, sample_weight, groups, self.kernel)

@@ -1,6 +1,6 @@
 """Output codes over any scikit-learn binary learner."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -132,8 +132,8 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
             for cut in self._strips(len(test)):
                 yield self._ask(machines, X, test[cut]), codes[test[cut]], templates
 
-    def _gives_probabilities(self) -> bool:
-        return True
+    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
+        return training()
 
     def _queries(self, X: Data) -> Data:
         check_is_fitted(self)

@@ -33,17 +33,23 @@ def equal_rows(X: Matrix) -> Array:
     return renumbered(np.array([blake2b(row, digest_size=12).digest() for row in rows]))
 
 
+def equal_features(rows: Rows) -> Array:
+    """A number for each row, the same for rows that agree in every column."""
+    return renumbered(equal_rows(rows.numbers) * len(rows) + _equal_words(rows))
+
+
+def _equal_words(rows: Rows) -> Array:
+    words = np.column_stack([rows.categories, *(pd.factorize(texts)[0] for texts in rows.texts.T)])
+    return equal_rows(words) if words.size else np.zeros(len(rows), int)
+
+
 def find_copies(rows: Rows) -> Copies:
     """Rows of a few small numbers or categories repeat by chance, as they would in new data. Others are copies."""
-    words = np.column_stack([rows.categories, *(pd.factorize(texts)[0] for texts in rows.texts.T)])
-    same_words = equal_rows(words) if words.size else np.zeros(len(rows), int)
-    groups = equal_rows(rows.numbers)
-    if words.size:
-        groups = renumbered(groups * len(rows) + same_words)
+    groups = equal_features(rows)
     if (repeats := int(len(rows) - groups.max() - 1)) and _by_chance(rows, groups):
         return Copies(repeats, None)
     if isinstance(rows.numbers, np.ndarray) and rows.numbers.ndim == 2 and rows.numbers.dtype.kind == "f":
-        groups = _with_rounded(rows.numbers, same_words, groups)
+        groups = _with_rounded(rows.numbers, _equal_words(rows), groups)
     repeats = int(len(rows) - groups.max() - 1)
     return Copies(repeats, groups if repeats else None)
 

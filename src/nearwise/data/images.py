@@ -19,3 +19,16 @@ def as_colour(images: Array) -> Array:
 
 def as_grey(images: Array) -> Array:
     return images if images.ndim == 3 else np.array([image @ _LUMA for image in images])
+
+
+def shrunk(images: Array, side: int = 64) -> Array:
+    """Small grey bytes, which are all that the gradient histograms need."""
+    from PIL import Image
+
+    def small(image: Array) -> Array:
+        pixels = np.asarray(Image.fromarray(image.astype(np.float32)).resize((side, side), Image.Resampling.BILINEAR))
+        return np.rint(255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1))
+
+    if images.shape[1:] == (side, side) and images.dtype == np.uint8:
+        return images
+    return np.array([small(image) for image in as_grey(images)], np.uint8)

@@ -28,6 +28,7 @@ class Rows:
     categories: Array  # rows x nominal columns: each value's place in its column's values, or UNSEEN
     texts: Array  # rows x text columns
     encoded: Mapping[Hashable, Matrix] = field(default_factory=dict)  # each encoder's vectors of the texts or images
+    ids: Array | None = None
 
     @classmethod
     def of(cls, schema: Schema, X: Matrix | pd.DataFrame) -> "Rows":
@@ -54,12 +55,22 @@ class Rows:
         )
         return cls(schema, np.zeros((1, *shape[:-1], shape[-1] - categories.size - texts.size)), categories, texts)
 
+    def named_by(self, ids: pd.Series | None) -> "Rows":
+        return self if ids is None else replace(self, ids=ids.to_numpy(object))
+
     def __len__(self) -> int:
         return len(self.categories)
 
     def take(self, rows: Array | slice) -> "Rows":
         encoded = {encoder: vectors[rows] for encoder, vectors in self.encoded.items()}
-        return Rows(self.schema, self.numbers[rows], self.categories[rows], self.texts[rows], encoded)
+        return Rows(
+            self.schema,
+            self.numbers[rows],
+            self.categories[rows],
+            self.texts[rows],
+            encoded,
+            None if self.ids is None else self.ids[rows],
+        )
 
     def table(self, categorical: bool = True) -> Matrix | pd.DataFrame:
         """In the form of `Dataset.X`; without `categorical`, nominal columns are plain text."""
@@ -106,6 +117,9 @@ def stacked(parts: Sequence[Rows]) -> Rows:
         joined(part.categories for part in parts),
         joined(part.texts for part in parts),
         {encoder: joined(part.encoded[encoder] for part in parts) for encoder in shared},
+        None
+        if all(part.ids is None for part in parts)
+        else joined(np.full(len(part), "", object) if part.ids is None else part.ids for part in parts),
     )
 
 

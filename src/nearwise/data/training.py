@@ -37,7 +37,7 @@ class TrainingData:
         dataset = as_dataset(X)
         if y is None and dataset is X:
             y = _labels_of(dataset)
-        rows = Rows.of(dataset.schema, dataset.X)
+        rows = Rows.of(dataset.schema, dataset.X).named_by(dataset.ids)
         if rows.schema.label is None and isinstance(name := getattr(y, "name", None), str):
             rows = replace(rows, schema=replace(rows.schema, label=name))  # so that a later file's labels are found
         classes, codes = encode_labels(y, len(rows))
@@ -92,7 +92,7 @@ class TrainingData:
 
     def folds(self, count: int, seed: Seed = None) -> list[Split]:
         """Stratified folds. There are fewer than `count` if the rows or groups run out."""
-        if self.extras is None:
+        if self.extras is None or not self.extras.any():
             return stratified_folds(self.codes, self.groups, count, generator(seed))
         real, extras = np.flatnonzero(~self.extras), np.flatnonzero(self.extras)
         folds = stratified_folds(self.codes[real], _among(self.groups, real), count, generator(seed))

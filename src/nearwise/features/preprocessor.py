@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Self
 
 import numpy as np
@@ -18,7 +19,7 @@ from nearwise.estimator import check_choice
 from nearwise.features.cells import log_normalised, principal_components, variable_genes
 from nearwise.features.columns import TableReader, column_summary, fill_gaps, has_gaps
 from nearwise.features.encoders.record import Encoder
-from nearwise.features.encoders.table import encoded_by, title, with_encoders
+from nearwise.features.encoders.table import encoded_by, title, with_encoders, with_new_terms
 from nearwise.features.faces import Eigenfaces, GradientHistograms
 from nearwise.features.scaling import Ranges, are_counts, is_flat, share_a_unit, tame_ranges, tamed, untamed
 from nearwise.pairwise.tiles import sparse_moments
@@ -99,6 +100,16 @@ class Preprocessor(TransformerMixin, TableReader):
         else:
             self._fit_dense(rows.numbers)
         return self
+
+    def with_terms_of(self, rows: Rows) -> Self:
+        """A copy that also knows the n-grams of more texts. The weights of those that it knew stay."""
+        if self.term_weights_ is None:
+            return self
+        other = copy(self)
+        other.encoders_ = [with_new_terms(each, rows) if each.vocabulary else each for each in self.encoders_]
+        weights = np.pad(self.term_weights_, (0, other.encoders_[-1].width - len(self.term_weights_)))
+        other.term_weights_ = np.where(weights > 0, weights, np.median(weights[weights > 0]))
+        return other
 
     def _fit_images(self, rows: Rows) -> None:
         self.scaling_ = "gradients" if self.scaling == "auto" else self.scaling

@@ -33,7 +33,9 @@ from nearwise.io.migrations import from_version_1
 from nearwise.kernel.machine import KernelMachine
 from nearwise.kernel.maps import Map
 from nearwise.limits import check_width
+from nearwise.model.calibration import Calibration
 from nearwise.model.estimate import Estimate
+from nearwise.model.examples import Examples
 from nearwise.types import Array, Data, Json, is_sparse
 
 FORMAT, VERSION = "nearwise model", 2
@@ -43,7 +45,15 @@ KINDS = (
     *("NPBasirClassifier", "HubPrototypeClassifier", "InsightClassifier", "CondensedClassifier"),
     *("LearnedDistance", "LearnedKernelClassifier"),
 )
-_RECORDS = {"Schema": Schema, "Column": Column, "Encoder": Encoder, "Map": Map, "Estimate": Estimate}
+_RECORDS = {
+    "Schema": Schema,
+    "Column": Column,
+    "Encoder": Encoder,
+    "Map": Map,
+    "Estimate": Estimate,
+    "Calibration": Calibration,
+    "Examples": Examples,
+}
 _PARTS = {"KernelMachine": KernelMachine}  # estimators that stand only inside others
 _DOCUMENT = "model.json"
 _ATTRIBUTE = re.compile(r"[A-Za-z]\w*_")
@@ -120,7 +130,7 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
         arrays.append(value)
         return {"array": len(arrays) - 1}
     kind = type(value).__name__
-    if isinstance(value, Schema | Column | Encoder | Map | Estimate):
+    if isinstance(value, Schema | Column | Encoder | Map | Estimate | Calibration | Examples):
         given = {each.name: item for each in fields(value) if (item := getattr(value, each.name)) is not each.default}
         return {"record": [kind, {name: _describe(item, arrays) for name, item in given.items()}]}
     if type(value) is not _class_of(kind):

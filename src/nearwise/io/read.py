@@ -126,8 +126,17 @@ def read_test_set(
     """A whole file of later rows, each of which has a label."""
     (data,) = read_queries(path, schema, label=label, encoding=encoding, chunked=False)
     if data.y is None or pd.isna(data.y).any():
-        raise InputError(f"Every row of the test set {path} needs a label.")
+        raise InputError(f"Every row of {path} needs a label.")
     return data
+
+
+def read_labelled(
+    path: str | os.PathLike[str], schema: Schema, *, label: str | None = None, encoding: str | None = None
+) -> Dataset:
+    """More rows to learn from. Images are read as in training, where each gives one row."""
+    if schema.images:
+        return read_dataset(path, faces=schema.faces)
+    return read_test_set(path, schema, label=label, encoding=encoding)
 
 
 def read_unlabelled(path: str | os.PathLike[str], schema: Schema, *, encoding: str | None = None) -> Dataset:

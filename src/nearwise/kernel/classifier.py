@@ -1,18 +1,22 @@
 """The default classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
 from sklearn.base import clone
 
 from nearwise.coding.scoring import ScoringClassifier
+from nearwise.coding.svc import OutputCodeSVC
 from nearwise.data.labels import row_weights
 from nearwise.data.training import TrainingData, training_data
+from nearwise.data.values import label_codes
 from nearwise.errors import InputError
 from nearwise.estimator import HeldOut, Needs, check_choice, derived
+from nearwise.kernel import solvers
 from nearwise.kernel.candidates import HEADS, Candidate, Head
 from nearwise.kernel.distances import DISTANCES, Sample, usable_distances
+from nearwise.kernel.growth import can_grow, grown
 from nearwise.kernel.maps import Map
 from nearwise.kernel.race import MOST_FOLDED, Problem, Result, race
 from nearwise.kernel.solvers import Job, kernels_for, solver_for
@@ -116,16 +120,26 @@ class LearnedKernelClassifier(ScoringClassifier):
         return self
 
     @serial_blas()
-    def refit(self, views: Views, data: TrainingData) -> Self:
-        """Fit the members again on other rows, with the distances and all that was chosen kept."""
-        problem = weighted_problem(views.parts, data, None, None, self.class_weight)
-        none = np.zeros(len(data), bool)
-        jobs = [
-            Job(views.parts[view], mapping, Head(*head), data, problem.weights, none)
-            for (view, _, head), mapping in zip(self.members_, self.maps_, strict=True)
-        ]
-        self.machines_ = [solver_for(job)(job)[0] for job in jobs]
-        self.classes_ = data.classes
+    def refit(self, views: Views, data: TrainingData, n_old: int = 0) -> Self:
+        """Fit the members again on other rows, with the distances and all that was chosen kept.
+
+        The first `n_old` rows may be said to be all those that it was fitted on, with their labels.
+        """
+        weights = weighted_problem(views.parts, data, None, None, self.class_weight).weights
+        machines, maps = [], []
+        for (view, _, head), mapping, machine in zip(self.members_, self.maps_, self.machines_, strict=True):
+            maps.append(mapping.widened(views.parts[view].shape[1]))
+            job = Job(views.parts[view], maps[-1], Head(*head), data, weights, np.zeros(len(data), bool))
+            solver = solver_for(job)
+            grows = (
+                solver is solvers.machines
+                and isinstance(machine, OutputCodeSVC)
+                and can_grow(machine, n_old, len(data))
+            )
+            machines.append(grown(machine, job, n_old) if grows else solver(job)[0])
+        if self.offsets_ is not None:
+            self.offsets_ = np.r_[self.offsets_, 0][label_codes(self.classes_, data.classes)]
+        self.machines_, self.maps_, self.classes_, self.n_features_in_ = machines, maps, data.classes, views.shape[1]
         return self
 
     def _blend(self, scores: Sequence[Array]) -> Array:
@@ -155,20 +169,38 @@ class LearnedKernelClassifier(ScoringClassifier):
         return X if isinstance(X, Views) else Views([check_queries(X, self).X])
 
     def _scores(self, queries: Views) -> Array:
-        members = zip(self.machines_, self.maps_, self.members_, strict=True)
-        scores = self._blend(
-            [machine._scores(mapping(queries.parts[view])) for machine, mapping, (view, *_) in members]
-        )
+        pairs = zip(self.machines_, self._mapped(queries), strict=True)
+        scores = self._blend([machine._scores(rows) for machine, rows in pairs])
         return scores if self.offsets_ is None else scores + self.offsets_[:, None]
 
     def _winners(self, queries: Views) -> Array:
         if len(self.machines_) > 1 or self.offsets_ is not None:
             return super()._winners(queries)
-        return self.machines_[0]._winners(self.maps_[0](queries.parts[self.members_[0][0]]))
+        return self.machines_[0]._winners(self._mapped(queries)[0])
 
-    def familiarity(self, X: Data) -> Array:
-        """How well each row fits its best class: that class's score."""
-        return self._by_strip(lambda strip: self._scores(strip).max(axis=0), X)
+    def _mapped(self, queries: Views) -> list[Matrix]:
+        return [mapping(queries.parts[view]) for mapping, (view, *_) in zip(self.maps_, self.members_, strict=True)]
+
+    def familiarity(self, X: Data | Views) -> Array:
+        """How well each row fits its best class, in the mean over the members."""
+        pairs = zip(self.machines_, self._mapped(self._queries(X)), strict=True)
+        return np.mean([machine.familiarity(rows) for machine, rows in pairs], axis=0)
+
+    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
+        return training()
+
+    def contributions(self, queries: Views, n_rows: int) -> Array | None:
+        """Queries x training rows: what each adds to the lead of the best class over the next.
+
+        None if no member has training rows as its centres.
+        """
+        first, second = np.argsort(-self._scores(queries), axis=0, kind="stable")[:2]
+        total = None
+        for machine, factor, rows in zip(self.machines_, self.factors_, self._mapped(queries), strict=True):
+            if found := machine.leads(rows, first, second):
+                total = np.zeros((len(first), n_rows)) if total is None else total
+                total[:, found[0]] += factor * found[1]
+        return total
 
 
 def weighted_problem(

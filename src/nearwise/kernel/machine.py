@@ -8,6 +8,7 @@ from nearwise.kernel.readout import Readout
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel
 from nearwise.pairwise.tasks import strips
+from nearwise.softmax import softmax
 from nearwise.types import Array, Matrix
 
 
@@ -19,12 +20,14 @@ class KernelMachine(ScoringClassifier):
     gamma_: float
     coef_: Array
     intercept_: Array
+    all_rows_: bool  # its centres are the training rows
 
     @classmethod
-    def of(cls, centres: Matrix, kernel: Kernel, readout: Readout) -> "KernelMachine":
+    def of(cls, centres: Matrix, kernel: Kernel, readout: Readout, all_rows: bool = False) -> "KernelMachine":
         machine = cls()
         machine.centres_, machine.kernel_, machine.gamma_ = centres, kernel.name, kernel.gamma
         machine.coef_, machine.intercept_ = np.ascontiguousarray(readout.weights), readout.intercepts
+        machine.all_rows_ = all_rows
         return machine
 
     @derived
@@ -39,3 +42,16 @@ class KernelMachine(ScoringClassifier):
 
     def _winners(self, queries: Matrix) -> Array:
         return self._expansion.winners(queries, np.asarray, lambda _, errors: errors)
+
+    def _queries(self, X: Matrix) -> Matrix:
+        return X
+
+    def familiarity(self, X: Matrix) -> Array:
+        """The best class's score, from −1 to 1 as an SVM's is. A linear model has only its probability to go by."""
+        scores = self.class_scores(X)
+        return 2 * (softmax(scores) if self.kernel_ == "linear" else scores).max(axis=1) - 1
+
+    def leads(self, queries: Matrix, first: Array, second: Array) -> tuple[Array, Array] | None:
+        if not self.all_rows_:
+            return None
+        return np.arange(self.coef_.shape[1]), (self.coef_[first] - self.coef_[second]) * self._expansion.of(queries).T

@@ -1,6 +1,6 @@
 """A learnt distance is the Euclidean distance between mapped rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -50,6 +50,12 @@ class Map:
         if self.unit:
             rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30
         return rows
+
+    def widened(self, width: int) -> "Map":
+        """For sparse rows that have gained columns, such as new words. Those keep their size."""
+        if self.scales is None or len(self.scales) == width:
+            return self
+        return replace(self, scales=np.pad(self.scales, (0, width - len(self.scales)), constant_values=1))
 
     def inverse(self, rows: Array) -> Array:
         """The rows nearest to the centre that map to these. The map must not be `unit`."""

@@ -71,13 +71,11 @@ def solver_for(job: Job) -> Solver:
     return machines if affordable and (job.head.ridge < 0.1 or n_rows <= 10_000) else few_centres
 
 
-def _with_trial(
-    job: Job, fit: Callable[[Array], tuple[Matrix, Kernel, Readout]], space: Space
-) -> tuple[KernelMachine, Array]:
+def _with_trial(job: Job, fit: Callable[[Array], KernelMachine], space: Space) -> tuple[KernelMachine, Array]:
     scores = np.zeros((0, len(job.data.classes)))
     if job.held.any():
-        scores = KernelMachine.of(*fit(np.flatnonzero(~job.held))).class_scores(space.X[job.held])
-    return KernelMachine.of(*fit(np.arange(len(space)))), scores
+        scores = fit(np.flatnonzero(~job.held)).class_scores(space.X[job.held])
+    return fit(np.arange(len(space))), scores
 
 
 def exact_ridge(job: Job) -> tuple[ScoringClassifier, Array]:
@@ -86,9 +84,10 @@ def exact_ridge(job: Job) -> tuple[ScoringClassifier, Array]:
     values = similarities(space.X, kernel, space.X)
     np.fill_diagonal(values, 1)
 
-    def fit(rows: Array) -> tuple[Matrix, Kernel, Readout]:
+    def fit(rows: Array) -> KernelMachine:
         own = values if len(rows) == len(values) else values[np.ix_(rows, rows)]
-        return space.X[rows], kernel, fit_ridge(own, targets[:, rows], job.head.ridge, job.weights[rows])
+        readout = fit_ridge(own, targets[:, rows], job.head.ridge, job.weights[rows])
+        return KernelMachine.of(space.X[rows], kernel, readout, all_rows=True)
 
     return _with_trial(job, fit, space)
 
@@ -96,11 +95,11 @@ def exact_ridge(job: Job) -> tuple[ScoringClassifier, Array]:
 def softmax_loss(job: Job) -> tuple[ScoringClassifier, Array]:
     space, n_classes = job.space(), len(job.data.classes)
 
-    def fit(rows: Array) -> tuple[Matrix, Kernel, Readout]:
+    def fit(rows: Array) -> KernelMachine:
         slopes, intercepts = fit_softmax_loss(
             space.subset(rows), job.data.codes[rows], job.weights[rows], job.head, n_classes
         )
-        return slopes, Kernel("linear"), Readout(np.eye(n_classes), intercepts)
+        return KernelMachine.of(slopes, Kernel("linear"), Readout(np.eye(n_classes), intercepts))
 
     return _with_trial(job, fit, space)
 

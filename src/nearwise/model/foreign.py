@@ -1,5 +1,6 @@
 """Any scikit-learn classifier, behind the interface of our own."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.estimator import ANY_FORM, Classifier, Needs
-from nearwise.types import Array, Data
+from nearwise.types import Array, Data, Matrix
 
 # How a learner says that it cannot use a form of rows
 REFUSALS = (ValueError, TypeError, KeyError, IndexError, AttributeError, FloatingPointError)
@@ -31,6 +32,12 @@ class Foreign(Classifier):
     def unwrapped(self) -> BaseEstimator:
         return self.estimator
 
+    def gives_probabilities(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
+        return training()
+
     def fit(self, X: Data, y: TrainingData) -> Self:
         groups = np.arange(len(y)) if y.groups is None else y.groups
         if has_fit_parameter(self.estimator, "groups"):
@@ -47,7 +54,7 @@ class Foreign(Classifier):
         return np.ravel(self.estimator.predict(X))
 
     def predict_proba(self, X: Data) -> Array:
-        if not hasattr(self.estimator, "predict_proba"):
+        if not self.gives_probabilities():
             name = type(self.estimator).__name__
             raise InputError(
                 f"This {name} gives no probabilities, so it has no confidence and cannot tell unknown rows."

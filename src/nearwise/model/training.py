@@ -2,44 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 from sklearn.base import clone
 
 from nearwise.data.images import as_grey
 from nearwise.data.training import TrainingData
-from nearwise.estimator import Classifier, Form
 from nearwise.features.encoders.table import with_encoders
 from nearwise.features.faces import shifted_copies
 from nearwise.features.preprocessor import DESCRIPTORS, Preprocessor
+from nearwise.model.fitted import Fitted
 from nearwise.model.foreign import REFUSALS
 from nearwise.model.inputs import Inputs
 from nearwise.model.methods import Recipe, Shape
 from nearwise.model.unlabelled import with_class_names
 from nearwise.progress import announce, listening
-from nearwise.types import Array, Data
-
-
-class Fitted(NamedTuple):
-    estimator: Classifier
-    form: Form  # of the rows that it took, and so must be asked with
-    class_weights: Array | None = None  # on its probabilities, where it could not weigh the classes itself
-
-    def probabilities(self, X: Data) -> Array:
-        shares = self.estimator.predict_proba(X)
-        if self.class_weights is None:
-            return shares
-        shares = shares * self.class_weights
-        return shares / shares.sum(axis=1, keepdims=True)
-
-    def predict(self, X: Data) -> Array:
-        return (
-            self.estimator.predict(X)
-            if self.class_weights is None
-            else self.estimator.classes_[self.probabilities(X).argmax(axis=1)]
-        )
+from nearwise.types import Array
 
 
 def with_encoder(data: TrainingData, encoder: str, scaling: str) -> TrainingData:
@@ -48,6 +27,16 @@ def with_encoder(data: TrainingData, encoder: str, scaling: str) -> TrainingData
         return data
     rows, notes = with_encoders(data.rows, str(encoder))
     return replace(data, rows=rows, notes=(*data.notes, *notes))
+
+
+def with_extras(data: TrainingData, preprocessor: Preprocessor) -> tuple[TrainingData, Array]:
+    """With the classes' names or shifted images, and for each row the one that it comes from, or −1."""
+    source, data = np.arange(len(data)), with_class_names(data)
+    if preprocessor.scaling_ == "gradients" and not data.rows.schema.colour:
+        images, source = shifted_copies(as_grey(data.rows.numbers))
+        groups = source if data.groups is None else data.groups[source]
+        data = TrainingData(replace(data.rows.take(source), numbers=images), data.classes, data.codes[source], groups)
+    return data, np.pad(source, (0, len(data) - len(source)), constant_values=-1)
 
 
 class Prepared:
@@ -70,16 +59,8 @@ class Prepared:
 
     @cached_property
     def augmented(self) -> tuple[Inputs, TrainingData, Array]:
-        """With the classes' names or shifted images, and for each row the one that it comes from, or −1."""
-        data, source = with_class_names(self.data), np.arange(len(self.data))
-        if self.preprocessor.scaling_ == "gradients" and not data.rows.schema.colour:
-            images, source = shifted_copies(as_grey(data.rows.numbers))
-            groups = source if data.groups is None else data.groups[source]
-            data = TrainingData(
-                replace(data.rows.take(source), numbers=images), data.classes, data.codes[source], groups
-            )
-        inputs = self.inputs if data is self.data else Inputs(data.rows, self.preprocessor)
-        return inputs, data, np.pad(source, (0, len(data) - len(source)), constant_values=-1)
+        data, source = with_extras(self.data, self.preprocessor)
+        return self.inputs if data is self.data else Inputs(data.rows, self.preprocessor), data, source
 
     def fit(self, recipe: Recipe, rows: Array | None = None) -> Fitted:
         """Fit a method on all rows or some, in the first form that it accepts."""
@@ -94,7 +75,8 @@ class Prepared:
         refusals = []
         for form in recipe.needs.forms:
             try:
-                return Fitted(clone(recipe.estimator).fit(inputs[form], data), form, class_weights)
+                estimator = clone(recipe.estimator).fit(inputs[form], data)
+                return Fitted(estimator, form, class_weights, partial(estimator.landmarks, lambda: inputs.space.X))
             except REFUSALS as refusal:
                 refusals.append(refusal)
         raise refusals[0]

@@ -30,7 +30,8 @@ def with_class_names(data: TrainingData) -> TrainingData:
     wordy = np.array(
         [len(name) > 1 and not re.search(r"\d", name) and (len(name) > 2 or not name.isascii()) for name in names]
     )
-    codes = np.flatnonzero(wordy & (np.bincount(data.codes) < _FEW_EXAMPLES))
+    sizes = np.bincount(data.codes, minlength=len(names))
+    codes = np.flatnonzero(wordy & (sizes > 0) & (sizes < _FEW_EXAMPLES))
     if not len(codes) or wordy.mean() < 0.5:
         return data
     texts = np.full((len(codes), rows.texts.shape[1]), "", object)
@@ -55,7 +56,7 @@ def spread_labels(space: Space, known: Array, guesses: Array) -> Array:
 
 def learn_from_unlabelled(
     estimator: LearnedKernelClassifier, inputs: Inputs, data: TrainingData, others: Inputs
-) -> None:
+) -> TrainingData:
     """Label other rows by spreading, and fit the members again with those that got a clear label."""
     announce("Spreading labels")
     both = Inputs(stacked([inputs.rows, others.rows]), inputs.preprocessor)
@@ -63,3 +64,4 @@ def learn_from_unlabelled(
     clear = np.flatnonzero(shares.max(axis=1) >= np.quantile(shares.max(axis=1), _DOUBTFUL))
     more = data.with_extras(others.rows.take(clear), shares[clear].argmax(axis=1))
     estimator.refit(both.views[np.r_[: len(data), len(data) + clear]], more)
+    return more

@@ -1,5 +1,6 @@
 """Our prototype method."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -152,6 +153,9 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
 
     def _winners(self, queries: Matrix) -> Array:
         return self._expansion.winners(self._stretched(queries), np.asarray, lambda _, errors: errors)
+
+    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
+        return self.prototypes_
 
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: that class's score."""

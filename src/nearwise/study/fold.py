@@ -50,7 +50,7 @@ def _outcome(prepared: Prepared, queries: Inputs, recipe: Recipe, shared: Second
         start = perf_counter()
         fitted = prepared.fit(recipe)
         middle = perf_counter()
-        answers = fitted.predict(queries[fitted.form])
+        answers = fitted.predict(queries)
         seconds = middle - start + shared.fit, perf_counter() - middle + shared.predict
         if len(answers) != len(queries):
             raise ValueError(f"it gave {len(answers)} answers for {len(queries)} rows")

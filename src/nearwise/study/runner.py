@@ -190,7 +190,8 @@ def _refit(trial: Trial, task: Task, prepared: Prepared, name: str) -> Model:
         scaling=protocol.scaling,
         approximate=protocol.approximate,
     )
-    return model.fit_prepared(prepared, recipe, trial.estimate(name))
+    model.fit_prepared(prepared, recipe).evidence_ = trial.estimate(name)
+    return model
 
 
 def open_study(path: str | os.PathLike[str]) -> Study:

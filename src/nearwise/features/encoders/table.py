@@ -100,8 +100,8 @@ def with_encoders(rows: Rows, choice: str = "builtin") -> tuple[Rows, list[str]]
         encoded[_named(choice, takes, rows)] = np.zeros(0)
     encoded = {encoder: _encode(encoder, rows) for encoder in encoded}
     if takes == "texts":
-        encoded |= dict([learn_ngrams(_texts(rows))])
-    elif rows.schema.colour and not names_faces(choice):
+        return with_ngrams(replace(rows, encoded=encoded)), notes
+    if rows.schema.colour and not names_faces(choice):
         encoder = Encoder("colour", colour.WIDTH)
         encoded[encoder] = _encode(encoder, rows)
     faces = rows.schema.faces or any(encoder.kind == "faces" for encoder in encoded)
@@ -159,7 +159,20 @@ def encoded_by(rows: Rows, encoders: Sequence[Encoder]) -> Rows:
     """Later rows, with the vectors of a model's encoders."""
     if all(encoder in rows.encoded for encoder in encoders):
         return rows
-    return replace(rows, encoded={encoder: _encode(encoder, rows) for encoder in encoders})
+    return replace(
+        rows, encoded={each: rows.encoded[each] if each in rows.encoded else _encode(each, rows) for each in encoders}
+    )
+
+
+def with_ngrams(rows: Rows) -> Rows:
+    """Rows that have lost their n-grams, with new ones."""
+    return replace(rows, encoded={**rows.encoded, **dict([learn_ngrams(_texts(rows))])}) if rows.texts.size else rows
+
+
+def with_new_terms(encoder: Encoder, rows: Rows) -> Encoder:
+    """The n-grams, and after them those that only these rows have."""
+    more = tuple(term for term in learn_ngrams(_texts(rows))[0].vocabulary if term not in encoder.places)
+    return replace(encoder, width=encoder.width + len(more), vocabulary=encoder.vocabulary + more)
 
 
 def title(encoder: Encoder) -> str:
