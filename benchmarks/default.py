@@ -55,10 +55,10 @@ def _peers():
     }
 
 
-def measured(name, fit, scaled=False):
+def measured(name, fit, scaled=False, count=3):
     """Mean error and seconds. A peer gets the rows as our `Preprocessor` gives them."""
     found = []
-    for X, y, queries, truth in splits(name):
+    for X, y, queries, truth in splits(name)[:count]:
         if scaled:
             X, queries = map(nw.Preprocessor().fit(X).transform, (X, queries))
             X, queries = (each if hasattr(each, "nnz") else each.astype(np.float64) for each in (X, queries))
@@ -93,10 +93,9 @@ def check_sets():
 
 
 def kernel_ablation():
-    """The default model without each part: errors on the check sets, as a ratio to the whole."""
+    """The default model without each part: errors on one split of each check set, as a ratio to the whole."""
     kernels = {head.kernel for head in HEADS}
     variants = {
-        "the whole": {},
         "plain distance only": {"distance": "plain"},
         "Gaussian kernels only": {"kernel": "rbf"},
     }
@@ -108,10 +107,10 @@ def kernel_ablation():
         def fit(X, y):
             return nw.fit_model(X, y, method=nw.LearnedKernelClassifier(**options))
 
-        return geometric([measured(name, fit)[0] for name in data.names(CHECK_SETS)])
+        return geometric([measured(name, fit, count=1)[0] for name in data.names(CHECK_SETS)])
 
     table, whole = Table("variant", "error ratio"), error({})
-    for title, options in list(variants.items())[1:]:
+    for title, options in variants.items():
         table.add(title, error(options) / whole)
     with patch.object(race, "_MOST_MEMBERS", 1):
         table.add("no blend", error({}) / whole)

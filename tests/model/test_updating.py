@@ -14,8 +14,11 @@ from nearwise.model import examples
 QUICK = nw.LearnedKernelClassifier(distance=["plain", "weighted"], kernel="rbf")
 
 
-@pytest.mark.parametrize("exact", [4000, 500], ids=["ridge", "machines"])
-def test_a_new_class_is_learnt_as_a_new_fit_would(monkeypatch, tmp_path, exact):
+@pytest.mark.parametrize(
+    ("exact", "centres"), [(4000, 2000), (500, 2000), (500, 5)], ids=["ridge", "machines", "shortlist"]
+)
+def test_a_new_class_is_learnt_as_a_new_fit_would(monkeypatch, tmp_path, exact, centres):
+    monkeypatch.setattr(solvers, "_CENTRES", centres)
     for module in (candidates, race, solvers):
         monkeypatch.setattr(module, "MOST_EXACT", exact)
     X, y = make_blobs(4200, 10, centers=14, cluster_std=3.5, random_state=0)

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from nearwise.arrays import rows_by_class, spans
+from nearwise.arrays import class_means, rows_by_class, spans
 from nearwise.coding.decoders import among_all
 from nearwise.coding.scoring import ScoringClassifier
-from nearwise.coding.training import SortedRows, keep_support
+from nearwise.coding.training import SortedRows, keep_support, with_weights
 from nearwise.data.training import TrainingData, training_data
 from nearwise.estimator import check_count, check_number, derived
 from nearwise.pairwise.cache import KernelCache, KernelRows, StackedCache
@@ -177,6 +177,20 @@ class ShortlistSVC(ScoringClassifier):
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: the highest output of a shortlisted machine."""
         return self._by_batch(lambda rows, lists, _: self._expansion.listed(rows, lists, 0.0 * lists).max(axis=1), X)
+
+    def binary_outputs(self, X: Data) -> Array:
+        """Rows x machines outputs. A machine that is not on a row's shortlist gives −inf."""
+
+        def outputs(rows: Matrix, lists: Array, _: Array) -> Array:
+            return among_all(lists, self._expansion.listed(rows, lists, 0.0 * lists), len(self.classes_), np.inf).T
+
+        return self._by_batch(outputs, X)
+
+    def with_machines(self, space: Space, training: TrainingData, weights: Sparse, intercepts: Array) -> Self:
+        """A copy that has these machines x rows weights in place of its own."""
+        other = with_weights(self, space, training.classes, weights, intercepts)
+        other.centroids_ = class_means(space.X, training.codes, len(intercepts))
+        return other
 
     def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
         return self.support_vectors_

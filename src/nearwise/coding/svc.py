@@ -1,7 +1,6 @@
 """The output-coded support vector classifier."""
 
 from collections.abc import Callable, Iterator
-from copy import copy
 from functools import partial
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from scipy import sparse
 from nearwise.arrays import spans
 from nearwise.coding.base import OutputCoded, Outputs
 from nearwise.coding.decoders import DOUBTS, walk
-from nearwise.coding.training import SortedRows, Trainer, keep_support
+from nearwise.coding.training import SortedRows, Trainer, keep_support, with_weights
 from nearwise.data.training import TrainingData, training_data
 from nearwise.estimator import check_count, check_number, derived
 from nearwise.pairwise.expansion import Expansion
@@ -37,7 +36,7 @@ class CodedSVM(OutputCoded):
     class_weight: ClassWeight
     gamma_: float
     support_vectors_: Matrix
-    dual_coef_: Matrix
+    dual_coef_: Sparse
     intercept_: Array
 
     def _sorted_rows(
@@ -221,15 +220,9 @@ class OutputCodeSVC(CodedSVM):
 
     def with_machines(self, space: Space, training: TrainingData, weights: Sparse, intercepts: Array) -> Self:
         """A one-per-class copy that has these machines x rows weights in place of its own."""
-        other, support = copy(self), np.unique(weights.indices)
-        other.support_, other.support_vectors_, other.dual_coef_ = support, space.X[support], weights[:, support]
-        other.intercept_, other.code_, other.classes_ = (
-            intercepts,
-            2 * np.eye(len(intercepts), dtype=np.int8) - 1,
-            training.classes,
-        )
-        other.class_count_, other.n_features_in_ = np.bincount(training.codes), space.shape[1]
-        vars(other).pop("margins_", None)
+        other = with_weights(self, space, training.classes, weights, intercepts)
+        other.code_, other.class_count_ = 2 * np.eye(len(intercepts), dtype=np.int8) - 1, np.bincount(training.codes)
+        other.margins_ = np.zeros(0)  # they would need the kernel
         return other
 
     def _trainer(self, X: Data, y: Data, sample_weight: Data | None, groups: Data | None) -> Trainer:

@@ -1,10 +1,12 @@
 """From labelled rows to the solver's terms: rows sorted by class, a shared kernel, folds as weights of 0."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from copy import copy
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from nearwise.arrays import class_means
 from nearwise.coding.base import class_templates, coordinates
@@ -20,9 +22,10 @@ from nearwise.pairwise.settings import matrix_budget
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import run, strips
 from nearwise.svm.solver import Labels, Solution, open_cache, solve
-from nearwise.types import Array, ClassWeight, Data, Matrix, Split
+from nearwise.types import Array, ClassWeight, Data, Matrix, Sparse, Split
 
 Result = TypeVar("Result")
+Machine = TypeVar("Machine", bound=BaseEstimator)
 
 
 class SortedRows:
@@ -120,7 +123,7 @@ class Trainer:
         return class_templates((part for batch in parts for part in batch), shape)
 
 
-def keep_support(estimator: Any, data: SortedRows, weights: sparse.csr_array) -> None:
+def keep_support(estimator: BaseEstimator, data: SortedRows, weights: sparse.csr_array) -> None:
     """Store the rows that some machine uses, and the machines x support vectors weights."""
     used = np.zeros(len(data.rows), bool)
     used[weights.indices] = True
@@ -130,3 +133,11 @@ def keep_support(estimator: Any, data: SortedRows, weights: sparse.csr_array) ->
     estimator.dual_coef_ = sparse.csr_array((weights.data, places, weights.indptr), (weights.shape[0], len(support)))
     precomputed = data.space.metric.kind == "precomputed"
     estimator.support_vectors_ = support[:, None] if precomputed else data.space.X[support]
+
+
+def with_weights(estimator: Machine, space: Space, classes: Array, weights: Sparse, intercepts: Array) -> Machine:
+    """A copy that has these machines x rows weights in place of its own."""
+    other, support = copy(estimator), np.unique(weights.indices)
+    other.support_, other.support_vectors_, other.dual_coef_ = support, space.X[support], weights[:, support]
+    other.intercept_, other.classes_, other.n_features_in_ = intercepts, classes, space.shape[1]
+    return other

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearwise.types import Array
 
-_LUMA = np.float32([0.299, 0.587, 0.114]) / 255
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32) / 255
 
 
 def as_colour(images: Array) -> Array:

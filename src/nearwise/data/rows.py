@@ -1,7 +1,7 @@
 """Features as plain arrays, one for each kind. A table is converted once, and every fold takes its rows from these."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from nearwise.data import cells
 from nearwise.data.converter import Converter
 from nearwise.data.dataset import Choices, Dataset
 from nearwise.data.dates import to_seconds
+from nearwise.data.encoder import Encoder
 from nearwise.data.images import as_colour
 from nearwise.data.learning import learn
 from nearwise.data.matrices import with_genes_matched
@@ -27,7 +29,7 @@ class Rows:
     numbers: Matrix  # numbers, vectors and dates as seconds, with NaN for gaps; or a stack of images
     categories: Array  # rows x nominal columns: each value's place in its column's values, or UNSEEN
     texts: Array  # rows x text columns
-    encoded: Mapping[Hashable, Matrix] = field(default_factory=dict)  # each encoder's vectors of the texts or images
+    encoded: Mapping[Encoder, Matrix] = field(default_factory=dict)  # each encoder's vectors of the texts or images
     ids: Array | None = None
 
     @classmethod
@@ -183,7 +185,13 @@ def _as_numbered(table: Table, schema: Schema) -> Table:
 
 
 def later_rows(X: Data | Rows, schema: Schema, reader: str = "the model") -> Rows:
-    return X if isinstance(X, Rows) else Rows.of(schema, later_dataset(X, schema, reader).X)
+    if isinstance(X, Rows):
+        return X
+    if schema.feature_kinds == ["text"] and isinstance(X, list) and X and all(isinstance(each, str) for each in X):
+        # A table would take longer to make than one text takes to answer.
+        texts = np.array([["" if (text := cells.text(each)) in cells.TEXT_GAPS else text] for each in X], object)
+        return Rows(schema, np.empty((len(X), 0)), np.empty((len(X), 0), np.int32), texts)
+    return Rows.of(schema, later_dataset(X, schema, reader).X)
 
 
 @contextmanager

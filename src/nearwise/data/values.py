@@ -30,6 +30,8 @@ class Vocabulary:
     def __init__(self, values: Iterable[object]) -> None:
         self.values = list(values)
         self._exact = {value: code for code, value in enumerate(self.values) if isinstance(value, str)}
+        whole = all(type(value) is int for value in self.values)
+        self._numbers = {value: code for code, value in enumerate(self.values)} if whole else None
         self._alike: list[dict[str, int]] = []
 
     def codes(self, column: pd.Series) -> Array:
@@ -40,6 +42,8 @@ class Vocabulary:
     def _code(self, cell: object) -> int:
         if isinstance(cell, str) and cell in self._exact:
             return self._exact[cell]
+        if type(cell) is int and self._numbers is not None:
+            return self._numbers.get(cell, UNSEEN)
         if not self._alike:
             self._alike = [_by_key(map(key, self.values)) for key in _KEYS]
         found = (alike[key(cell)] for key, alike in zip(_KEYS, self._alike, strict=True) if key(cell) in alike)

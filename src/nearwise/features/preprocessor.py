@@ -12,13 +12,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.arrays import spans
+from nearwise.data.encoder import Encoder
 from nearwise.data.images import as_grey
 from nearwise.data.rows import Rows
 from nearwise.errors import InputError
 from nearwise.estimator import check_choice
 from nearwise.features.cells import log_normalised, principal_components, variable_genes
 from nearwise.features.columns import TableReader, column_summary, fill_gaps, has_gaps
-from nearwise.features.encoders.record import Encoder
 from nearwise.features.encoders.table import encoded_by, title, with_encoders, with_new_terms
 from nearwise.features.faces import Eigenfaces, GradientHistograms
 from nearwise.features.scaling import Ranges, are_counts, is_flat, share_a_unit, tame_ranges, tamed, untamed
@@ -67,6 +67,9 @@ class Preprocessor(TransformerMixin, TableReader):
     [[-1.0, 0.0, 1.0], [1.0, 1.0, 0.0]]
     """
 
+    encoders_: list[Encoder]
+    genes_: Array | None
+
     def __init__(self, scaling: str = "auto") -> None:
         self.scaling = scaling
 
@@ -83,7 +86,9 @@ class Preprocessor(TransformerMixin, TableReader):
         rows = rows if self.scaling in DESCRIPTORS else with_encoders(rows)[0]
         self.encoders_, self.genes_ = list(rows.encoded), None
         counts = [vectors for vectors in rows.encoded.values() if is_sparse(vectors)]
-        self.term_weights_ = np.where(counts[0].sum(axis=0) > 0, _inverse_frequencies(counts[0]), 0) if counts else None
+        self.term_weights_ = (
+            np.where(counts[0].sum(axis=0) > 0, _inverse_frequencies(counts[0]), 0) if counts else np.zeros(0)
+        )
         self.descriptor_ = None
         self.mean_, self.scale_ = np.zeros(0), np.ones(0)
         self.wild_columns_, self.tame_ranges_ = np.zeros(0, int), np.zeros((3, 0))
@@ -103,7 +108,7 @@ class Preprocessor(TransformerMixin, TableReader):
 
     def with_terms_of(self, rows: Rows) -> Self:
         """A copy that also knows the n-grams of more texts. The weights of those that it knew stay."""
-        if self.term_weights_ is None:
+        if not len(self.term_weights_):
             return self
         other = copy(self)
         other.encoders_ = [with_new_terms(each, rows) if each.vocabulary else each for each in self.encoders_]

@@ -22,7 +22,7 @@ def from_version_1(kind: str, state: Json) -> None:
         state["schema_"] = replace(schema, images=state.get("descriptor_") is not None)
     if kind == "Preprocessor":
         state |= {"wild_columns_": np.zeros(0, int), "tame_ranges_": np.zeros((3, 0))}
-        state |= {"encoders_": [], "term_weights_": None, "genes_": None}
+        state |= {"encoders_": [], "term_weights_": np.zeros(0), "genes_": None}
     if kind == "HubPrototypeClassifier":
         state |= {"distance_": "plain", "map_": Map()}
     if kind == "Model":

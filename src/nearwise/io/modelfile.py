@@ -24,10 +24,10 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 import nearwise
+from nearwise.data.encoder import Encoder
 from nearwise.data.rows import Rows
 from nearwise.data.schema import Column, Schema
 from nearwise.errors import InputError, MissingExtraError
-from nearwise.features.encoders.record import Encoder
 from nearwise.io.atomic import atomic_write
 from nearwise.io.migrations import from_version_1
 from nearwise.kernel.machine import KernelMachine

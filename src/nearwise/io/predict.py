@@ -122,7 +122,8 @@ class FilePrediction:
         """What became of the rows, in words."""
         counts, lines = self.counts, []
         answered = counts["right_answers"] + counts["wrong"]
-        if self.precision is not None and self.model.calibration_.least_confidence(self.precision) > 1:
+        calibration = self.model.calibration_
+        if self.precision is not None and calibration and calibration.least_confidence(self.precision) > 1:
             lines.append(
                 f"A precision of {100 * self.precision:g}% is out of reach: no confidence gave it on held-out rows."
             )

@@ -7,13 +7,11 @@ import numpy as np
 from sklearn.base import clone
 
 from nearwise.coding.scoring import ScoringClassifier
-from nearwise.coding.svc import OutputCodeSVC
 from nearwise.data.labels import row_weights
 from nearwise.data.training import TrainingData, training_data
 from nearwise.data.values import label_codes
 from nearwise.errors import InputError
 from nearwise.estimator import HeldOut, Needs, check_choice, derived
-from nearwise.kernel import solvers
 from nearwise.kernel.candidates import HEADS, Candidate, Head
 from nearwise.kernel.distances import DISTANCES, Sample, usable_distances
 from nearwise.kernel.growth import can_grow, grown
@@ -65,6 +63,8 @@ class LearnedKernelClassifier(ScoringClassifier):
     (True, True)
     """
 
+    members_: list[tuple[int, str, tuple]]  # each one's view, distance and head
+    offsets_: Array | None
     maps_: list[Map]
     machines_: list[ScoringClassifier]
 
@@ -130,13 +130,9 @@ class LearnedKernelClassifier(ScoringClassifier):
         for (view, _, head), mapping, machine in zip(self.members_, self.maps_, self.machines_, strict=True):
             maps.append(mapping.widened(views.parts[view].shape[1]))
             job = Job(views.parts[view], maps[-1], Head(*head), data, weights, np.zeros(len(data), bool))
-            solver = solver_for(job)
-            grows = (
-                solver is solvers.machines
-                and isinstance(machine, OutputCodeSVC)
-                and can_grow(machine, n_old, len(data))
+            machines.append(
+                grown(machine, job, n_old) if can_grow(machine, n_old, len(data)) else solver_for(job)(job)[0]
             )
-            machines.append(grown(machine, job, n_old) if grows else solver(job)[0])
         if self.offsets_ is not None:
             self.offsets_ = np.r_[self.offsets_, 0][label_codes(self.classes_, data.classes)]
         self.machines_, self.maps_, self.classes_, self.n_features_in_ = machines, maps, data.classes, views.shape[1]

@@ -1,23 +1,31 @@
 """Take more rows into a one-per-class SVM, by training again only the machines that they concern."""
 
+from typing import TypeAlias, TypeGuard
+
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 
+from nearwise.coding.scoring import ScoringClassifier
+from nearwise.coding.shortlist import ShortlistSVC
 from nearwise.coding.svc import OutputCodeSVC
 from nearwise.kernel.solvers import Job
 from nearwise.pairwise.tasks import run
 from nearwise.types import is_sparse
 
-_RIVALS = 1000  # the nearest rows of other classes, which a new class's machine learns to tell from its own
+_RIVALS = 200  # and eight for each of its own: the nearest other rows, which a new class's machine learns from
 _CLEAR = 0.9  # a row this far on the right side of a margin would hardly move it
 
 
-def can_grow(machine: OutputCodeSVC, n_old: int, n_rows: int) -> bool:
-    return machine.code == "opc" and len(machine.classes_) > 2 and n_old > 1000 and n_rows - n_old <= n_old / 10
+Machine: TypeAlias = OutputCodeSVC | ShortlistSVC
 
 
-def grown(machine: OutputCodeSVC, job: Job, n_old: int) -> OutputCodeSVC:
+def can_grow(machine: ScoringClassifier, n_old: int, n_rows: int) -> TypeGuard[Machine]:
+    """For a few rows beside many. Otherwise a new fit is as quick."""
+    per_class = isinstance(machine, ShortlistSVC) or (isinstance(machine, OutputCodeSVC) and machine.code == "opc")
+    return per_class and len(machine.classes_) > 2 and n_old > 1000 and n_rows - n_old <= n_old / 10
+
+
+def grown(machine: Machine, job: Job, n_old: int) -> Machine:
     """The first `n_old` rows are those that the machines were trained on. Of those, each needs only its support."""
     space, codes, n_classes = job.space(dtype=np.float32), job.data.codes, len(job.data.classes)
     new = np.arange(n_old, len(space))
@@ -38,8 +46,10 @@ def grown(machine: OutputCodeSVC, job: Job, n_old: int) -> OutputCodeSVC:
         else:
             own = np.flatnonzero(codes == code)
             nearness = space.rough_keys(space.X[own[:50]]).min(axis=0)
-            rows = np.union1d(own, np.argsort(nearness, kind="stable")[: _RIVALS + len(own)])
-        binary = clone(machine).fit(space.subset(rows), codes[rows] == code, job.weights[rows])
+            rows = np.union1d(own, np.argsort(nearness, kind="stable")[: _RIVALS + 9 * len(own)])
+        binary = OutputCodeSVC(kernel=job.head.kernel, gamma=machine.gamma_, C=machine.C).fit(
+            space.subset(rows), codes[rows] == code, job.weights[rows]
+        )
         parts[code] = rows[binary.support_[binary.dual_coef_.indices]], binary.dual_coef_.data
         intercepts[code] = binary.intercept_[0]
 

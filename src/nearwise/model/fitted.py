@@ -12,7 +12,7 @@ from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
 from nearwise.types import Array, Matrix
 
-_REMOTENESS = 0.5  # what a usual distance from the training rows counts, in margins
+_REMOTENESS, _NEIGHBOURS = 1.25, 5  # what a usual distance from so many landmarks counts, in margins
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Fitted:
         if self._surroundings is None:
             return fit
         space, usual = self._surroundings
-        return fit - _REMOTENESS * neighbors(space, 1, queries.space)[0][:, 0] / usual
+        return fit - _REMOTENESS * neighbors(space, min(_NEIGHBOURS, len(space)), queries.space)[0].mean(axis=1) / usual
 
     @cached_property
     def _surroundings(self) -> tuple[Space, float] | None:
@@ -52,5 +52,5 @@ class Fitted:
             return None
         space = Space(rows)
         some = space.subset(np.arange(0, len(space), len(space) // 300 + 1))
-        apart = neighbors(space, min(4, len(space)), some)[0]
+        apart = neighbors(space, min(_NEIGHBOURS + 1, len(space)), some)[0]
         return space, float(np.mean(apart[apart > 0])) if apart.any() else 1.0

@@ -78,6 +78,8 @@ class Model(Classifier):
     ['b']
     """
 
+    added_: list[str]  # the classes that updates brought
+
     def __init__(
         self,
         method: str | BaseEstimator = "kernel",
@@ -316,7 +318,7 @@ class Model(Classifier):
         prepared.kept = examples.source[kept]
         fresh = clone(self).fit_prepared(prepared, resolve(self.method, prepared.shape, self.approximate, self.goal))
         self._reset()
-        vars(self).update(vars(fresh))
+        self.__dict__.update(fresh.__dict__)
         return self
 
     def _updatable(self) -> tuple[TrainingData, Examples]:

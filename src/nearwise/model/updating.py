@@ -11,13 +11,13 @@ from scipy import sparse
 
 from nearwise.data import cells
 from nearwise.data.copies import equal_features
+from nearwise.data.encoder import Encoder
 from nearwise.data.images import shrunk
 from nearwise.data.labels import encode_labels, respelled
 from nearwise.data.rows import Rows, stacked
 from nearwise.data.training import TrainingData
 from nearwise.data.values import UNSEEN, label_codes, whole_number
 from nearwise.errors import InputError
-from nearwise.features.encoders.record import Encoder
 from nearwise.kernel.classifier import LearnedKernelClassifier
 from nearwise.model.fitted import Fitted
 from nearwise.model.inputs import Inputs
@@ -81,7 +81,7 @@ def without_classes(data: TrainingData, classes: Data) -> tuple[TrainingData, Ar
     codes = label_codes(data.classes, names)
     if (codes == UNSEEN).any():
         raise InputError(f"The model has no class {listing(names[codes == UNSEEN])}. It has {listing(data.classes)}.")
-    kept = np.flatnonzero(~np.isin(data.codes, codes) & ~data.extras)
+    kept = np.flatnonzero(~np.isin(data.codes, codes) & (True if data.extras is None else ~data.extras))
     if len(np.unique(data.codes[kept])) < 2:
         raise InputError("A model needs at least two classes, and fewer would be left.")
     data = data.subset(kept)

@@ -92,7 +92,11 @@ class Similarities:
         space, dtype = self.space, b.values.dtype.type
         out = np.empty((len(space), len(b)), dtype)
         for a, span in space.cached(_pieces, dtype, TILE * max(1, 256 // len(b))):
-            self.kernel.finish(space.frame, a, b, space.frame.product(a, b, out[span]))
+            if space.frame.sparse and len(b) < _FEW:  # then only the queries' own columns are read
+                out[span] = space.frame.product(b, a).T
+            else:
+                space.frame.product(a, b, out[span])
+            self.kernel.finish(space.frame, a, b, out[span])
         return out
 
 

@@ -17,7 +17,9 @@ def describe_colour(photos: Array) -> Array:
     """Textures in each part of the picture, its colours in a coarse grid, and a histogram of them all."""
     small = resample(np.moveaxis(photos, 3, 1) / np.float32(255), _SIDE, _SIDE, blur=0.4)
     channels = np.einsum("oc,nchw->nohw", _OPPONENTS, small)
-    layout = resample(channels - np.float32([0.5, 0, 0])[:, None, None], 4, 4, blur=0.5).reshape(len(photos), -1)
+    layout = resample(channels - np.array([0.5, 0, 0], np.float32)[:, None, None], 4, 4, blur=0.5).reshape(
+        len(photos), -1
+    )
     return np.hstack([normalize(_textures(channels)), 0.04 * layout, 0.15 * _histogram(small)], dtype=np.float32)
 
 

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nearwise.errors import InputError, import_extra
 from nearwise.types import Array
+
+if TYPE_CHECKING:
+    from dlib import fhog_object_detector
 
 NETWORK, ALIGNER = "dlib_face_recognition_resnet_model_v1.dat", "shape_predictor_5_face_landmarks.dat"
 _SMALL = 300  # a picture of no more pixels a side may be a tight crop
@@ -23,7 +26,7 @@ class Box(NamedTuple):
 
 
 @cache
-def _detector() -> Callable:
+def _detector() -> "fhog_object_detector":
     return import_extra("dlib", "faces").get_frontal_face_detector()
 
 

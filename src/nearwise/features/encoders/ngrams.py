@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from nearwise.features.encoders.record import Encoder
+from nearwise.data.encoder import Encoder
 from nearwise.types import Array, Sparse
 
 MOST_TERMS = 2**18

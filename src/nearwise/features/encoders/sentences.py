@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from sklearn.preprocessing import normalize
@@ -12,8 +13,12 @@ from nearwise.arrays import rows_by_class, spans
 from nearwise.errors import import_extra
 from nearwise.features.encoders.networks import load_network, torch_call
 from nearwise.features.encoders.weights import setting
+from nearwise.pairwise.settings import settings
 from nearwise.pairwise.tasks import run
 from nearwise.types import Array
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 Network: TypeAlias = Callable[[Array], Array]  # from texts x tokens to texts x tokens x features
 _WINDOW, _MOST_WINDOWS = 256, 64  # tokens that are read together, and windows of one text
@@ -22,14 +27,18 @@ _BATCH_TOKENS = 512  # so few that a layer's values stay in cache
 
 def onnx_encoder(folder: Path) -> Callable[[Array], Array]:
     runtime = import_extra("onnxruntime", "text")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3  # our threads each take a batch
-    session = runtime.InferenceSession(str(folder / "onnx/model.onnx"), options, providers=["CPUExecutionProvider"])
-    wanted = [each.name for each in session.get_inputs()]
+
+    @cache
+    def session(threads: int) -> "InferenceSession":
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 3
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # our own threads need the cores next
+        return runtime.InferenceSession(str(folder / "onnx/model.onnx"), options, providers=["CPUExecutionProvider"])
 
     def network(tokens: Array) -> Array:
         inputs = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
-        return session.run(None, {name: inputs[name] for name in wanted})[0]
+        model = session(min(settings().threads, 4))  # of many batches each gets one thread, and a lone one several
+        return model.run(None, {each.name: inputs[each.name] for each in model.get_inputs()})[0]
 
     return _pooled(folder, network, "text")
 

@@ -10,12 +10,12 @@ from typing import Literal
 import numpy as np
 
 from nearwise.arrays import spans
+from nearwise.data.encoder import Encoder
 from nearwise.data.images import as_colour
 from nearwise.data.rows import Rows
 from nearwise.errors import InputError, MissingExtraError, how_to_install
 from nearwise.features.encoders import colour, dlib, networks, sentences
 from nearwise.features.encoders.ngrams import count_ngrams, learn_ngrams
-from nearwise.features.encoders.record import Encoder
 from nearwise.features.encoders.store import stored
 from nearwise.features.encoders.weights import Unreachable, identity, locate, verify
 from nearwise.pairwise.tasks import run

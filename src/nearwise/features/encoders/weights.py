@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from nearwise.data.encoder import Encoder
 from nearwise.errors import InputError, import_extra
-from nearwise.features.encoders.record import Encoder
 from nearwise.progress import announce
 from nearwise.types import Json
 

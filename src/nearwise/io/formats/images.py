@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from nearwise.data.table import Arrays
 from nearwise.errors import InputError
-from nearwise.features.encoders.dlib import cut_out_faces
+from nearwise.features.encoders.dlib import Box, cut_out_faces
 from nearwise.io.source import Request
 from nearwise.progress import announce
 from nearwise.types import Array
@@ -74,8 +74,9 @@ def _faces(path: Path, request: Request, *notes: str) -> Arrays:
     for number, file in enumerate(files):
         announce("Finding faces", number, len(files))
         photo, width = _read_small(file, _PHOTO_SIDE, colour=True)
-        found = cut_out_faces(np.asarray(photo.convert("RGB")))
-        for crop, box in found[: None if request.schema else 1] or [(np.asarray(photo.convert("RGB")), None)]:
+        pixels = np.asarray(photo.convert("RGB"))
+        found: Sequence[tuple[Array, Box | None]] = cut_out_faces(pixels)[: None if request.schema else 1]
+        for crop, box in found or [(pixels, None)]:
             crops.append(Image.fromarray(crop).resize((_FACE_SIDE, _FACE_SIDE)))
             owners.append(number)
             boxes.append("" if box is None else " ".join(str(round(side * width / photo.width)) for side in box))
@@ -257,7 +258,7 @@ def _to_grey(image: Image.Image) -> Image.Image:
 def _stack(images: list[Image.Image]) -> Array:
     width = max(image.width for image in images)
     height = max(image.height for image in images)
-    stack = np.empty((len(images), height, width, *np.shape(images[0])[2:]), np.asarray(images[0]).dtype)
+    stack = np.empty((len(images), height, width, *np.asarray(images[0]).shape[2:]), np.asarray(images[0]).dtype)
     for pixels, image in zip(stack, images, strict=True):
         pixels[:] = np.asarray(image.resize((width, height)))
     return stack
