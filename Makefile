@@ -7,7 +7,7 @@ demo: .venv/.has-demo
 	$(BIN)/nearwise compare digits --overwrite
 
 test: .venv/.has-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: .venv/.has-lint
 	$(BIN)/ruff check .

@@ -21,6 +21,7 @@ def examples_folder(tmp_path, monkeypatch, faces, table):
     from PIL import Image
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("nearwise.study.splits._TEST_ROWS", 1)  # repeating the folds would only take longer
     for i, (image, person) in enumerate(zip(*faces, strict=True)):
         (folder := tmp_path / "people" / f"person{person}").mkdir(parents=True, exist_ok=True)
         for path in (folder / f"{i}.png", tmp_path / "visitor.png"):

@@ -68,7 +68,9 @@ def test_a_new_class_brings_its_words_and_takes_them_away_again(tickets, tmp_pat
 
 def test_forgetting_gives_the_model_that_never_saw_the_class(table, tmp_path):
     X, y = table
-    X = X.assign(colour=X["colour"].mask(y == "top", "secret"))
+    X = X.drop(columns="ratio").assign(
+        ratio=X["ratio"].mask(X.index == 9), colour=X["colour"].mask(y == "top", "secret")
+    )
     forgot, never = nw.fit_model(X, y, method=QUICK).forget("top"), nw.fit_model(X[:60], y[:60], method=QUICK)
     assert_allclose(forgot.predict_proba(X), never.predict_proba(X), atol=1e-4)
     nw.save(forgot, tmp_path / "m.nw")

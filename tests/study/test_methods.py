@@ -57,7 +57,7 @@ def test_only_new_edited_and_failed_methods_run(table, tmp_path, monkeypatch):
     fitted, failing, fit = [], {3.0}, LogisticRegression.fit
 
     def watched(self, X, y):
-        fitted.append(self.C)
+        fitted.extend([self.C] if len(y) == 45 else [])  # on a fold, and not for the final model
         if self.C in failing:
             raise MemoryError
         return fit(self, X, y)
@@ -71,10 +71,9 @@ def test_only_new_edited_and_failed_methods_run(table, tmp_path, monkeypatch):
     assert "b failed" in study(a=1.0, b=3.0).notes[0]
     failing.clear()
     assert "Reused from the folder: svm, a." in study(a=1.0, b=3.0, c=4.0).notes[0]
-    assert fitted[:4] == [3, 4, 3, 4]
-    assert 1 not in fitted[:-1]  # the last is the refit
+    assert fitted == [3, 4, 3, 4]
     study(a=2.0, c=4.0)
-    assert fitted[:-1] == [2, 2]
+    assert fitted == [2, 2]
     assert list(nw.open_study(tmp_path).accuracies) == ["svm", "a", "c"]
 
 

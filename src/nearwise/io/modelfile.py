@@ -73,6 +73,8 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         raise InputError(
             f"A model file holds only nearwise's own estimators, and no code, so it cannot hold {error}. Use pickle."
         ) from None
+    if not all(np.isfinite(array).all() for array in arrays if array.dtype.kind == "f"):
+        raise InputError("The model holds numbers that are not finite, so it could not be opened again.")
     document = {"format": FORMAT, "version": VERSION, "written_by": nearwise.__version__, "model": tree}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))

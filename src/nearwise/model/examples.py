@@ -41,7 +41,7 @@ class Examples:
                 cls.of(replace(data, rows=rows.take(some), codes=data.codes[some], groups=None), source[some]),
                 whole=False,
             )
-        numbers = numbers.copy() if is_sparse(numbers) else np.array(numbers)
+        numbers = numbers.copy() if is_sparse(numbers) else np.array(numbers, order="C")
         values = numbers.data if is_sparse(numbers) else numbers.reshape(-1)
         gaps = np.flatnonzero(np.isnan(values)) if has_gaps(numbers) else np.zeros(0, int)
         values[gaps] = 0
