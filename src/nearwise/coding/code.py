@@ -17,7 +17,11 @@ class Code:
 
     @cached_property
     def distinct(self) -> tuple[Array, Array, Array]:
-        """The machines x classes signs to solve; and for each column, its machine and whether to mirror it."""
+        """The machines to solve, since a repeated or negated column needs no machine of its own.
+
+        Gives their machines x classes signs; for each column, the number of its machine; and for each column, +1,
+        or −1 if that machine's output must be negated.
+        """
         columns = self.matrix.T
         firsts, machine = distinct_columns(columns)
         signs = first_signs(columns)
@@ -33,7 +37,10 @@ class Code:
 
     @cached_property
     def departures(self) -> Weights:
-        """How far each entry is from its column's usual one. What all classes share cannot part them."""
+        """How far each entry is from its column's rounded mean.
+
+        An error in an output moves all classes with the same entry alike, so only these can change the winner.
+        """
         return Weights(np.abs(self.matrix - np.rint(self.matrix.mean(axis=0)).astype(np.int8)))
 
     @cached_property
@@ -82,8 +89,32 @@ class CodeDescription:
 
 
 def describe_code(code: Data, n_classes: int | None = None, **options: Any) -> CodeDescription:
-    """Describe a named design, a matrix, or the code of a fitted estimator.
+    """Measure the size, the error correction and the difficulty of an output code.
 
+    The intuitive problem complexity (IPC) of a machine is the count of classes on its smaller side. It is our
+    reconstruction from the text of Ko (2005).
+
+    Parameters
+    ----------
+    code : str, array-like of shape (n_classes, n_machines), or estimator
+        The name of a design of `code_matrix`, a matrix over {−1, 0, +1}, or a fitted estimator that has a `code_`.
+    n_classes : int, optional
+        The count of classes. Only a named design needs it.
+    **options : dict
+        The options of a named design, as in `code_matrix`.
+
+    Returns
+    -------
+    CodeDescription
+        A record with these fields:
+
+        - `classes` and `machines`: the shape of the matrix.
+        - `minimum_distance`: the least Hamming distance between two rows. A position with a 0 counts one half.
+        - `largest_ipc` and `mean_ipc`: the IPC of the hardest machine, and the mean of all.
+        - `margins`: each machine's margin width, 2/‖w‖, for a fitted SVM. Otherwise it is None.
+
+    Examples
+    --------
     >>> described = describe_code("tree", 40)
     >>> described.machines, described.minimum_distance, described.largest_ipc
     (78, 2.0, 20)

@@ -86,7 +86,8 @@ DECODERS: dict[str, Decoder] = {
     "quadratic": _least(lambda u: (1 - u) ** 2 / 2),
     "path": path,
 }
-# How far scores can move when outputs err. A decoder that is listed here can be screened in float32.
+# For each decoder, a bound on how far its scores move if the outputs are off by `errors`. With such a bound,
+# `predict` can work in float32, and repeat only the close calls in float64.
 DOUBTS: dict[str, Callable[[Code, Array, Array], Array]] = {
     "hamming": lambda code, outputs, errors: code.unsigned @ (np.abs(outputs) <= errors).astype(np.float32),
     "margin": lambda code, _, errors: code.departures @ errors,
@@ -97,18 +98,51 @@ DOUBTS: dict[str, Callable[[Code, Array, Array], Array]] = {
 def choose_decoder(decoding: str, code: Code) -> str:
     check_choice("decoding", decoding, ("auto", *DECODERS))
     if code.matrix.shape == (2, 1) and decoding != "relative_distance":
-        return "margin"  # with one machine the others give the same classes, with less telling scores
+        return "margin"  # with one machine all decoders pick the same class, and the margin says how clearly
     if decoding == "path" and code.children is None:
         raise InputError('decoding="path" needs code="class_tree".')
     if decoding == "auto":
-        # Margin decoding adds up the outputs of machines on classes that they never saw.
+        # Margin decoding suits neither all pairs nor a tree: it would add up machines that never saw the true class.
         return "hamming" if code.is_all_pairs else "path" if code.children is not None else "margin"
     return decoding
 
 
 def decode(code: Data, outputs: Data, decoding: str = "margin", templates: Data | None = None) -> Array:
-    """Rows x classes scores from rows x machines outputs. Distances and losses are negated.
+    """Turn the outputs of binary machines into class scores.
 
+    Use it for machines of your own: the output-coded classifiers decode for themselves. "weighted_margin" and
+    "relative_distance" are our reconstructions from the text of Ko (2005). The five losses are those of MATLAB's
+    `fitcecoc`.
+
+    Parameters
+    ----------
+    code : array-like of shape (n_classes, n_machines)
+        A matrix over {−1, 0, +1}, such as `code_matrix` gives.
+    outputs : array-like of shape (n_rows, n_machines)
+        Each machine's output, positive on its +1 side.
+    decoding : str, default="margin"
+        What the winning class has:
+
+        - "hamming": the fewest signs that disagree with its row of the code.
+        - "margin": the largest sum of outputs, signed by its row.
+        - "weighted_margin": the same, with each output divided by the count of classes on its machine's smaller side.
+        - "relative_distance": the nearest of `templates`.
+        - "hinge", "exponential", "logit", "deviance" or "quadratic": the least mean loss over the machines that
+          know the class.
+        - "path": the likeliest branch at each node of a class tree. The code must be such a tree.
+        - "auto": "hamming" for all pairs, "path" for a class tree, and otherwise "margin".
+
+        With two classes and one machine, every choice but "relative_distance" gives the scores of "margin".
+    templates : array-like of shape (n_classes, n_machines), optional
+        Each class's mean outputs on its training rows. Only "relative_distance" needs them.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_classes)
+        The scores. Distances and losses are negated, so the highest score always wins.
+
+    Examples
+    --------
     >>> decode([[1, 1, 0], [-1, 0, 1], [0, -1, -1]], [[0.2, 0.1, 3.0]], "hinge").round(3).tolist()
     [[-0.425, -0.3, -1.275]]
     """

@@ -63,8 +63,9 @@ def n_shift(classes: int, n: int = 2) -> Array:
 
 def tree(classes: int) -> Array:
     nodes = [np.arange(classes)]
-    for node in nodes:  # grows as it goes: breadth first
-        nodes += np.array_split(node, 2) if len(node) > 1 else []
+    for node in nodes:  # the loop also visits the nodes that it appends, so the tree grows breadth first
+        if len(node) > 1:
+            nodes += np.array_split(node, 2)
     return _against_rest(classes, nodes[1:])
 
 
@@ -119,7 +120,7 @@ def _best_draw(classes: int, size: int, entries: tuple, complete: Callable, rand
     splits = complete(classes).T if len(set(entries)) ** min(classes, 20) < 64 * size else None
 
     def draw() -> Array:
-        if splits is not None:  # so few that random columns would mostly repeat
+        if splits is not None:  # there are so few possible columns that random ones would mostly repeat
             return splits[np.sort(rng.permutation(len(splits))[:size])].T
         columns = np.empty((0, classes), np.int8)
         while len(columns) < size:
@@ -150,8 +151,11 @@ def _halves(points: Array) -> list[Array]:
     """Balanced 2-means, started along the direction of most spread."""
     points = points - points.mean(axis=0)
     side = points @ points[np.argmax(np.einsum("ij,ij->i", points, points))]
-    for step in range(12 if len(points) > 2 else 0):
-        side = points @ ((side / (np.abs(side).max() or 1) if step < 6 else side > np.median(side)) @ points)
+    if len(points) > 2:
+        for _ in range(6):  # power iteration finds the direction of most spread
+            side = points @ ((side / (np.abs(side).max() or 1)) @ points)
+        for _ in range(6):  # each step turns the direction towards the mean of the upper half
+            side = points @ ((side > np.median(side)) @ points)
     return np.array_split(np.argsort(-side, kind="stable"), 2)
 
 
@@ -165,11 +169,45 @@ DESIGNS: dict[str, Callable[..., Array]] = {
 
 
 def code_matrix(code: str | Data, n_classes: int, **options: Any) -> Array:
-    """The classes x machines matrix of a named design, or a user's own matrix, checked.
+    """Build the matrix of a named output code, or check a matrix of your own.
 
-    Options: `n` for "n_shift" and "n_division"; `size` and `random_state` for the random designs;
-    `centroids` for "class_tree". With two classes every design is one machine, positive for the second.
+    The matrix has a row for each class and a column for each binary machine. +1 and −1 are the machine's two sides,
+    and 0 leaves a class out. "n_shift", "tree" and "n_division" are our reconstructions from the text of Ko (2005).
+    A design of more than 524,288 machines or 2²⁸ entries is refused.
 
+    Parameters
+    ----------
+    code : str or array-like of shape (n_classes, n_machines)
+        A matrix over {−1, 0, +1}, or a design. In a matrix, each column needs a +1 and a −1, and the rows must
+        differ and not be all 0. For K classes, each machine of a design separates:
+
+        - "opc": one class from the rest. K machines.
+        - "all_pairs": one class from one other. K(K − 1)/2 machines.
+        - "cc": a pair of classes from the rest. K(K − 1)/2 machines.
+        - "n_shift": one class, or `n` consecutive classes, from the rest. 2K machines.
+        - "tree": a node of a tree that halves the classes, from the rest. 2K − 2 machines.
+        - "n_division": one class from one of `n` runs of the others. nK machines.
+        - "exhaustive": any two-way split. 2^(K − 1) − 1 machines.
+        - "ternary_complete": any split that may leave classes out. (3^K − 2^(K + 1) + 1)/2 machines.
+        - "ordinal": the classes up to one from those after it. K − 1 machines.
+        - "dense_random": a random split of all classes. Up to ⌈10·log₂ K⌉ machines.
+        - "sparse_random": a random split of about half the classes. Up to ⌈15·log₂ K⌉ machines.
+        - "hadamard": the two signs of a column of a Sylvester matrix. 2^⌈log₂ K⌉ − 1 machines.
+        - "class_tree": the two halves of a group of nearby classes. K − 1 machines.
+    n_classes : int
+        The count of classes, at least 2. With two, every design is one machine, positive for the second class.
+    **options : dict
+        "n_shift" and "n_division" take `n`, which is 2 by default. The random designs take `size`, their count of
+        machines, and `random_state`; of many draws they keep the one whose nearest two rows are farthest apart.
+        "class_tree" needs `centroids`, with a row for each class.
+
+    Returns
+    -------
+    ndarray of shape (n_classes, n_machines)
+        The code, as int8.
+
+    Examples
+    --------
     >>> code_matrix("all_pairs", 3).tolist()
     [[1, 1, 0], [-1, 0, 1], [0, -1, -1]]
     """

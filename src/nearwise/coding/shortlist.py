@@ -24,25 +24,62 @@ from nearwise.softmax import fit_inverse_temperature
 from nearwise.svm.solver import Labels, Solution, join, open_cache, solve_with_trial
 from nearwise.types import Array, ClassWeight, Data, Matrix, Sparse, is_sparse
 
-_STACK = 2**21  # kernel values in one stack of small machines: they are solved while still in cache
-_BATCH = 2**14  # queries that share out the cost of visiting each machine
+_STACK = 2**21  # small machines are solved together, up to this many kernel values, so that those stay in cache
+_BATCH = 2**14  # this many queries are scored together, so that each machine is read once for all of them
 _HELD_OUT = 1000
-_PULLS = (0, 0.5, 1, 2, 4, 8, 16, 32)  # of a centroid, in units of gamma·squared distance
-_HOPELESS = 3.0  # a handicap that no machine makes up, since its two margins are only 2 apart
+_PULLS = (0, 0.5, 1, 2, 4, 8, 16, 32)  # the candidates for `pull_`, which multiplies gamma·squared distance
+# A class that its centroid's distance puts this far behind is not asked: a machine's two margins are only 2 apart.
+_HOPELESS = 3.0
 _MOST_WHITENED, _SHRINKAGE = 2048, 0.3
 
 
 class ShortlistSVC(ScoringClassifier):
-    """A one-per-class RBF SVM for thousands of classes.
+    """A one-per-class RBF support vector classifier for thousands of classes.
 
     A row's shortlist is its nearest class centroids, once the spread within classes is evened out. Each class's
     machine is trained on its own rows against those that shortlist it, and a query asks only the machines on
-    its shortlist. Such a machine sees few rows, so nearness to its centroid counts too, with a weight `pull_`
-    that is fitted on held-out rows, as the probabilities are. The cost grows with rows x classes rather than
-    rows². It suits classes that are each one cluster, as embeddings usually are.
+    its shortlist. Such a machine sees few rows, so nearness to its centroid counts too, with a weight that is
+    fitted on held-out rows, as the probabilities are.
 
-    `C`, `gamma`, `tol` and `class_weight` are as in `OutputCodeSVC`.
+    The cost grows with rows x classes rather than rows². It suits classes that are each one cluster, as embeddings
+    usually are. Where a class has several clusters, its centroid can miss the shortlist.
 
+    Parameters
+    ----------
+    shortlist : int, default=16
+        How many classes are candidates for each row. A longer list misses the true class less often, and costs more.
+    C : float, default=1.0
+        The penalty on training errors. Lower it for noisy labels.
+    gamma : float, "scale" or "auto", default="scale"
+        The kernel is exp(−gamma·distance²). "scale" and "auto" are as in scikit-learn's `SVC`.
+    tol : float, default=1e-3
+        The solver stops when the optimality conditions hold to within this, as in libsvm.
+    class_weight : dict or "balanced", optional
+        Multiplies `C` for the rows of each class. "balanced" makes each class count the same.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    centroids_ : ndarray or sparse matrix of shape (n_classes, n_features)
+        The mean row of each class.
+    gamma_ : float
+        The gamma that was used.
+    pull_ : float
+        The weight of nearness to a class's centroid in that class's score.
+    support_ : ndarray of shape (n_support,)
+        The numbers of the training rows that some machine uses.
+    support_vectors_ : ndarray or sparse matrix
+        Those rows.
+    dual_coef_ : sparse matrix of shape (n_classes, n_support)
+        Each machine's weight on each support vector.
+    intercept_ : ndarray of shape (n_classes,)
+        Each machine's intercept.
+    n_features_in_ : int
+        The count of features seen in `fit`.
+
+    Examples
+    --------
     >>> model = ShortlistSVC(shortlist=2).fit([[0], [1], [4], [5], [8], [9]], list("aabbcc"))
     >>> model.predict([[8.5]]).tolist()
     ['c']
@@ -92,7 +129,7 @@ class ShortlistSVC(ScoringClassifier):
         self.centroids_ = data.centroids()
         self.whitening_ = _whitening(data, self.centroids_)
 
-        # Held-out rows must not have pulled their own centroid towards them.
+        # The shortlists use centroids without the held-out rows, so that those rows are treated as new ones will be.
         count = min(_HELD_OUT, len(data.rows) // 10)
         held_out = data.training.subset(data.rows, features=False).hold_out(count) if held is None else held[data.rows]
         trial_centroids = Space(self._whitened(data.centroids(~held_out)))
@@ -120,7 +157,7 @@ class ShortlistSVC(ScoringClassifier):
         own = np.diff(data.edges)[batch]
         sizes = np.array([len(rows) for rows in members])
         edges = np.concatenate([[0], np.cumsum(np.column_stack([own, sizes - own]))])
-        filled = np.diff(edges) > 0  # a class that nobody else shortlists has no other side
+        filled = np.diff(edges) > 0  # a machine has no −1 rows if no row of another class shortlists it
         signs = np.kron(np.eye(len(own), dtype=np.int8), np.array([1, -1], np.int8))[:, filled]
         labels = Labels(np.unique(edges), signs)
         rows = np.concatenate(members)
@@ -208,7 +245,7 @@ class ShortlistSVC(ScoringClassifier):
         return self._among_all(lists, self._expansion.listed(queries, lists, bonuses))
 
     def _among_all(self, lists: Array, scores: Array) -> Array:
-        # All the classes that were not asked share one part in 10,000.
+        # The classes that were not asked score so low that together they get a probability of at most 1 in 10,000.
         return among_all(
             lists, scores, len(self.classes_), np.log(1e4 * len(self.classes_)) / self.inverse_temperature_
         )

@@ -23,7 +23,7 @@ from nearwise.types import Array, ClassWeight, Data, Matrix, Seed, Sparse, Split
 
 WITHOUT_GAMMA = ("linear", "precomputed")
 _CALIBRATION_FOLDS = 5
-_ENOUGH_ROWS = 3000  # held-out rows to fit one temperature on
+_ENOUGH_ROWS = 3000  # this many held-out rows suffice to fit the softmax's temperature
 
 
 class CodedSVM(OutputCoded):
@@ -69,7 +69,7 @@ class CodedSVM(OutputCoded):
         for train, test in splits:
             if seen >= _ENOUGH_ROWS and self.probability != "coupling":
                 return
-            test = test[np.isin(codes[test], codes[train])]  # a class that was never seen says nothing
+            test = test[np.isin(codes[test], codes[train])]  # skip the rows whose class this fold did not train on
             (solution,) = trainer.solve(self._code, [C], self.tol, train)
             templates = trainer.templates(solution, train) if self.decoding_ == "relative_distance" else None
             for cut in strips(len(test), self.code_.shape[1], len(test)):
@@ -125,37 +125,68 @@ class CodedSVM(OutputCoded):
 
 
 class OutputCodeSVC(CodedSVM):
-    """Binary support vector machines, combined by an output code (Ko 2005; Allwein et al. 2000).
+    """Binary support vector machines, combined by an output code.
 
-    All machines read one kernel, so a fit costs at most about half of an n x n matrix product while that matrix
-    fits the memory budget; beyond, its rows are computed on demand. Each machine solves libsvm's problem to
-    libsvm's tolerance.
+    The method is that of Allwein et al. (2000) and Ko (2005). Each machine solves libsvm's problem to libsvm's
+    tolerance. All machines read one kernel, so a fit on n rows costs at most about half of an n x n matrix product
+    while that matrix fits the memory budget of `config`. Beyond that, its rows are computed on demand.
 
     Parameters
     ----------
-    code : str or array of shape (classes, machines)
-        A design of `code_matrix`, or a matrix over {−1, 0, +1} whose rows follow `classes_`.
-    decoding : str
-        "auto" is "hamming" for all pairs, "path" for a class tree, else "margin".
-    C, kernel, gamma, degree, coef0, tol, class_weight
-        As in scikit-learn's `SVC`. The kernels are "rbf", "linear", "poly", "precomputed" and
-        "exponential" and "laplacian", which are exp(−gamma·distance) for the Euclidean and the Manhattan distance.
-    probability : bool or "coupling"
-        True fits a softmax of the scores on held-out rows, and changes no prediction. "coupling" fits a
-        sigmoid for each machine and couples them; predictions then follow those probabilities.
-    code_options : dict
-        Options of the design, such as `{"n": 3}`.
-    beam : int
-        How many paths the "path" decoder follows.
-    random_state : int
+    code : str or array-like of shape (n_classes, n_machines), default="opc"
+        A design of `code_matrix`, or a matrix over {−1, 0, +1} whose rows follow `classes_`. "opc" has one machine
+        for each class. "all_pairs" gives the answers of scikit-learn's `SVC`, and is quicker on a few large classes.
+    decoding : str, default="auto"
+        A decoder of `decode`. "auto" is "hamming" for all pairs, "path" for a class tree, and otherwise "margin".
+    C : float, default=1.0
+        The penalty on training errors. Lower it for noisy labels. `OutputCodeSVCCV` chooses it for you.
+    kernel : {"rbf", "linear", "poly", "exponential", "laplacian", "precomputed"}, default="rbf"
+        "exponential" and "laplacian" are exp(−gamma·distance), for the Euclidean and the Manhattan distance. The
+        others are as in `SVC`.
+    gamma : float, "scale" or "auto", default="scale"
+        A larger gamma makes the kernel narrower. "scale" and "auto" are as in `SVC`, but for "exponential" and
+        "laplacian", "scale" follows the deviations of the features rather than their variances.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=0.0
+        The constant term of the "poly" kernel.
+    tol : float, default=1e-3
+        The solver stops when the optimality conditions hold to within this, as in libsvm.
+    class_weight : dict or "balanced", optional
+        Multiplies `C` for the rows of each class. "balanced" makes each class count the same.
+    probability : bool or "coupling", default=False
+        Whether there is a `predict_proba`, at the cost of up to five more fits on the same kernel. True fits a
+        softmax of the scores on held-out rows, and changes no prediction. "coupling" fits a sigmoid for each machine
+        and couples them; predictions then follow those probabilities. True suits "opc", and "coupling" all pairs.
+    code_options : dict, optional
+        The options of the design, such as `{"n": 3}`. See `code_matrix`.
+    beam : int, default=1
+        How many paths the "path" decoder follows. With more, a mistake near the root of the tree can be undone.
+    random_state : int, Generator or RandomState, optional
         For random designs and the folds of `probability`. None is a fixed seed.
 
     Attributes
     ----------
-    code_, decoding_, gamma_ : what was used.
-    support_, support_vectors_ : the rows that some machine uses.
-    dual_coef_, intercept_ : sparse machines x support vectors weights, and one intercept for each machine.
-    margins_ : each machine's margin width.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    code_ : ndarray of shape (n_classes, n_machines)
+        The code that was used.
+    decoding_ : str
+        The decoder that was used.
+    gamma_ : float
+        The gamma that was used.
+    support_ : ndarray of shape (n_support,)
+        The numbers of the training rows that some machine uses.
+    support_vectors_ : ndarray or sparse matrix
+        Those rows.
+    dual_coef_ : sparse matrix of shape (n_machines, n_support)
+        Each machine's weight on each support vector.
+    intercept_ : ndarray of shape (n_machines,)
+        Each machine's intercept.
+    margins_ : ndarray of shape (n_machines,)
+        Each machine's margin width, 2/‖w‖.
+    n_features_in_ : int
+        The count of features seen in `fit`.
 
     Examples
     --------
@@ -222,7 +253,7 @@ class OutputCodeSVC(CodedSVM):
         """A one-per-class copy that has these machines x rows weights in place of its own."""
         other = with_weights(self, space, training.classes, weights, intercepts)
         other.code_, other.class_count_ = 2 * np.eye(len(intercepts), dtype=np.int8) - 1, np.bincount(training.codes)
-        other.margins_ = np.zeros(0)  # they would need the kernel
+        other.margins_ = np.zeros(0)  # the widths are unknown: computing them would need the kernel matrix
         return other
 
     def _trainer(self, X: Data, y: Data, sample_weight: Data | None, groups: Data | None) -> Trainer:

@@ -36,38 +36,79 @@ class GridPoint:
 
 
 class OutputCodeSVCCV(CodedSVM):
-    """`OutputCodeSVC` with C and gamma chosen by cross-validation.
+    """An `OutputCodeSVC` whose C and gamma are chosen by cross-validation.
 
-    Distances are computed once and each gamma's kernel once. A fold only sets weights to 0, each C starts
-    from the solution for the one before, and every decoder reads the same machines.
+    It costs far less than a `GridSearchCV` of the same grid. Distances are computed once, and each gamma's kernel
+    once. A fold only sets weights to 0, each C starts from the solution for the one before, and every decoder reads
+    the same machines. The best setting is then trained on all rows.
 
     Parameters
     ----------
-    Cs : sequence of float
-    gammas : sequence, or None
-    widths : sequence of float
-        Without `gammas`, those are the widths over the mean squared distance from the data's centre, so the
-        grid follows the data's scale. For the Laplacian kernel, the square roots of both.
-    cv : int, splitter or iterable of splits
-        As in scikit-learn. A count of folds is shuffled only if `random_state` or `groups` is given.
-    code, decoding, kernel : as in `OutputCodeSVC`, or a list of names to choose among.
-    scoring : "accuracy" or "log_loss"
-        What the choice rests on. Log loss is steadier on few rows, and chooses among the points whose accuracy is
-        within noise of the best. It also breaks ties in accuracy.
-
-    The other parameters are those of `OutputCodeSVC`. Probabilities come free with the folds.
+    Cs : sequence of float, default=(1.0, 10.0, 100.0)
+        The values of C to try.
+    gammas : sequence of float, "scale" or "auto", optional
+        The values of gamma to try. By default they come from `widths`.
+    widths : sequence of float, default=(1/16, 1/4, 1.0, 4.0)
+        Without `gammas`, each gamma is a width divided by the mean squared distance from the data's centre, so the
+        grid follows the data's scale. The "exponential" kernel takes the square root of that. "laplacian" takes the
+        square root of the width, divided by the sum of the features' deviations.
+    cv : int, splitter or iterable of splits, default=5
+        As in scikit-learn. A count of folds is stratified. It is shuffled only if `random_state` or `groups` is
+        given, or a class has fewer rows than there are folds.
+    code : str, list of str, or array-like of shape (n_classes, n_machines), default="opc"
+        A design of `code_matrix`, a list of designs to choose among, or a matrix whose rows follow `classes_`.
+    decoding : str or list of str, default="auto"
+        A decoder of `decode`, or a list to choose among.
+    scoring : {"accuracy", "log_loss"}, default="accuracy"
+        What the choice rests on. "log_loss" is steadier on few rows: it chooses among the settings whose accuracy is
+        within noise of the best. With "accuracy", log loss only breaks ties.
+    kernel : str or list of str, default="rbf"
+        A kernel of `OutputCodeSVC`, or a list to choose among. "precomputed" cannot stand in a list.
+    degree : int, default=3
+        The degree of the "poly" kernel.
+    coef0 : float, default=0.0
+        The constant term of the "poly" kernel.
+    tol : float, default=1e-3
+        The solver stops when the optimality conditions hold to within this, as in libsvm.
+    class_weight : dict or "balanced", optional
+        Multiplies C for the rows of each class. "balanced" makes each class count the same.
+    probability : bool or "coupling", default=True
+        As in `OutputCodeSVC`. True costs nothing here, since the folds give the held-out rows.
+    code_options : dict, optional
+        The options of the design, such as `{"n": 3}`. See `code_matrix`.
+    beam : int, default=1
+        How many paths the "path" decoder follows. With more, a mistake near the root of the tree can be undone.
+    random_state : int, Generator or RandomState, optional
+        Shuffles the folds, and seeds random designs. With None, each fit gives the same result.
 
     Attributes
     ----------
-    C_, gamma_, best_params_ : the choice.
-    best_score_ : its mean accuracy over the folds. Having been chosen, it is optimistic.
-    cv_results_ : dict of lists, with an entry for each grid point.
+    best_params_ : dict
+        The chosen "C", "gamma", "kernel", "code" and "decoding". A matrix of your own is called "custom".
+    best_score_ : float
+        Their mean accuracy over the folds. It is optimistic, because the same folds made the choice.
+    cv_results_ : dict
+        For each setting: its parameters ("param_C" and so on), "mean_test_score", "std_test_score", "fold_scores"
+        and "log_loss".
+    C_, gamma_ : float
+        The chosen values.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    code_ : ndarray of shape (n_classes, n_machines)
+        The code that was used.
+    decoding_ : str
+        The decoder that was used.
+    support_, support_vectors_, dual_coef_, intercept_, margins_ : ndarray or sparse matrix
+        The final machines, as in `OutputCodeSVC`.
+    n_features_in_ : int
+        The count of features seen in `fit`.
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
-    >>> OutputCodeSVCCV().fit(*load_iris(return_X_y=True)).best_score_ > 0.95
-    True
+    >>> model = OutputCodeSVCCV().fit(*load_iris(return_X_y=True))
+    >>> len(model.cv_results_["param_C"]), model.best_score_ > 0.95
+    (12, True)
     """
 
     def __init__(
@@ -111,7 +152,7 @@ class OutputCodeSVCCV(CodedSVM):
         """Try the grid, then train on all rows. Rows of one of `groups` stay in one fold."""
         data = self._sorted_rows(X, y, sample_weight, groups, _listed("kernel", self.kernel)[0])
         points, splits = self._search(data)
-        # With one row in each class no fold can tell anything. All then tie, and only a large C fits the rows.
+        # Ties go to the larger C. With one row in each class all points tie, and only a large C fits those rows.
         by_C = sorted(points, key=lambda t: -t.params["C"])
         top = max(np.mean(point.accuracies) for point in points)
         # Log loss decides only among the points whose accuracy is within noise of the best.
@@ -156,7 +197,8 @@ class OutputCodeSVCCV(CodedSVM):
         splits = [(train, test) for train, test in splits if len(train) and len(test)]
         if not splits:
             raise InputError("Cross-validation needs at least one split with rows on both sides.")
-        # A design that leaves classes out decides how a cache on demand is cut; the others can read any cut.
+        # A cache that computes kernel rows on demand is laid out for one design. Prefer a design that leaves classes
+        # out, because the others can read any layout.
         finest = min(codes, key=lambda code: bool(code.matrix.all()))
         points: list[GridPoint] = []
         for kernel in self._kernels(data):
@@ -217,7 +259,8 @@ class OutputCodeSVCCV(CodedSVM):
             }
             held_out, rows = np.vstack(sampled), np.concatenate(places)
             inverse_temperature = fit_inverse_temperature(held_out, data.codes[rows])[0]
-            # Tiny margins may rank the rows well, but then the intercept of the final fit decides every answer.
+            # Cap the inverse temperature, so that tiny margins get a high loss. They may rank the held-out rows well,
+            # but a small shift of the intercepts in the final fit would then decide every answer.
             logs = special.log_softmax(min(inverse_temperature, _MOST_TRUSTED) * held_out, axis=1)
             loss = (
                 -np.average(logs[np.arange(len(rows)), data.codes[rows]], weights=data.weights[rows])

@@ -23,12 +23,45 @@ Checked: TypeAlias = Matrix | pd.DataFrame
 
 
 class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
-    """The designs and decoders of `OutputCodeSVC` over any binary learner, fitted on parallel threads.
+    """The designs and decoders of `OutputCodeSVC` over any binary learner.
 
-    A machine's output is the learner's `decision_function`, else 2·probability − 1, else its prediction as ±1.
-    A DataFrame reaches the learner as it is. `predict_proba` is always there, but is calibrated on held-out
-    rows, at the cost of five more fits, only with `probability`.
+    A fit costs one fit of the learner for each distinct column of the code, on parallel threads. A DataFrame reaches
+    the learner as it is. `save` refuses this classifier, since it holds foreign code: use pickle.
 
+    Parameters
+    ----------
+    estimator : estimator
+        The scikit-learn classifier that is cloned for each machine. A machine's output is its `decision_function`,
+        else 2·probability − 1, else its prediction as ±1.
+    code : str or array-like of shape (n_classes, n_machines), default="opc"
+        A design of `code_matrix`, or a matrix over {−1, 0, +1} whose rows follow `classes_`.
+    decoding : str, default="auto"
+        A decoder of `decode`. "auto" is "hamming" for all pairs, "path" for a class tree, and otherwise "margin".
+    probability : bool or "coupling", default=False
+        Whether to calibrate `predict_proba` on held-out rows, at the cost of five more fits. With False it is there,
+        but is not calibrated. True and "coupling" are as in `OutputCodeSVC`.
+    code_options : dict, optional
+        The options of the design, such as `{"n": 3}`. See `code_matrix`.
+    beam : int, default=1
+        How many paths the "path" decoder follows. With more, a mistake near the root of the tree can be undone.
+    random_state : int, Generator or RandomState, optional
+        For random designs and the folds of `probability`. None is a fixed seed. The learner keeps its own.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    code_ : ndarray of shape (n_classes, n_machines)
+        The code that was used.
+    decoding_ : str
+        The decoder that was used.
+    estimators_ : list of estimators
+        The fitted learners. A column that repeats or negates an earlier one shares that one's learner.
+    n_features_in_ : int
+        The count of features seen in `fit`.
+
+    Examples
+    --------
     >>> from sklearn.naive_bayes import GaussianNB
     >>> model = OutputCodeClassifier(GaussianNB(), code="all_pairs")
     >>> model.fit([[0], [1], [4], [5], [8], [9]], list("aabbcc")).predict([[4.5]]).tolist()
