@@ -58,18 +58,29 @@ class Eigenfaces(_ImageTransformer):
     These are the features of Ko (2005), "Solving Multi-class Problem using Support Vector Machines".
     Only excerpts of that paper were available, so the normalisation is our reading: subtract the mean
     face, project without whitening, and divide by the length. It does nothing about lighting; for
-    that, use `GradientHistograms`.
+    that, use `GradientHistograms`. The images must be grey, and cropped alike.
 
     Fitting n images of p pixels costs O(n²p + n³). Above 2,000 images a randomised solver with a
     fixed seed takes over, at O(np) for each component.
 
     Parameters
     ----------
-    n_components : int
+    n_components : int, default=48
         The length of the output, which is shorter if the training images span fewer dimensions.
-    image_shape : (height, width), optional
+    image_shape : tuple of (height, width), optional
         How to fold flat rows; without it, a row is an image one pixel high. An array of shape
         (n, height, width) needs none, and is resampled if its size is not that of the training images.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_pixels,)
+        The mean face.
+    components_ : ndarray of shape (n_components, n_pixels)
+        The eigenfaces, the direction of most variance first.
+    image_shape_ : ndarray of shape (2,)
+        The height and width of the training images.
+    n_features_in_ : int
+        The count of pixels in a training image.
 
     Examples
     --------
@@ -113,17 +124,26 @@ class GradientHistograms(_ImageTransformer):
     block. The output is the square root of the histograms, at unit length.
 
     Nothing is learnt, so an image's features depend on no other image, nor on its own brightness,
-    contrast or range of values. The cost is linear in the number of pixels.
+    contrast or range of values. The images must be grey, and cropped alike. The cost is linear in the
+    number of pixels.
 
     Parameters
     ----------
-    cells : int
-        The grid has this many cells a side, whatever the size and shape of the image.
-    orientations : int
-        The number of directions in each cell. The output has cells² x orientations columns.
-    image_shape : (height, width), optional
+    cells : int, default=8
+        The grid has this many cells a side, from 1 to 48, whatever the size and shape of the image. More cells
+        keep finer detail, and fewer forgive looser cropping.
+    orientations : int, default=12
+        The number of directions in each cell, at least 2. The output has cells² x orientations columns.
+    image_shape : tuple of (height, width), optional
         How to fold flat rows; without it, a row is an image one pixel high. An array of shape
         (n, height, width) needs none.
+
+    Attributes
+    ----------
+    image_shape_ : ndarray of shape (2,)
+        The height and width of the training images.
+    n_features_in_ : int
+        The count of pixels in a training image.
 
     Examples
     --------

@@ -22,6 +22,7 @@ from nearwise.features.columns import TableReader, column_summary, fill_gaps, ha
 from nearwise.features.encoders.table import encoded_by, title, with_encoders, with_new_terms
 from nearwise.features.faces import Eigenfaces, GradientHistograms
 from nearwise.features.scaling import Ranges, are_counts, is_flat, share_a_unit, tame_ranges, tamed, untamed
+from nearwise.features.tfidf import inverse_frequencies, reciprocal, sublinear, unit_rows, weighted_ngrams
 from nearwise.pairwise.tiles import sparse_moments
 from nearwise.pairwise.validation import as_matrix
 from nearwise.types import Array, Data, Matrix, Sparse, is_sparse
@@ -40,26 +41,40 @@ SCALINGS = {
 
 
 class Preprocessor(TransformerMixin, TableReader):
-    """Encode nominal columns, fill gaps and scale. It never sees labels.
+    """Turn raw rows into numbers: encode nominal columns, fill gaps and scale.
 
-    A nominal column becomes one 0/1 column for each value; an unseen value is all 0. A missing number becomes
-    its column's mean. Free text becomes word and letter n-grams, and colour images keep their colour.
+    It never sees labels. A nominal column becomes one 0/1 column for each of its 256 most frequent values; a gap is
+    a value of its own, and an unseen value is all 0. A missing number becomes its column's mean, or 0 in sparse rows.
+    Free text becomes word and letter n-grams, and colour images keep their colour. `fit_model` and the commands put
+    one in front of their estimator.
 
     Parameters
     ----------
     scaling : str, default="auto"
-        With "auto", images (a 3-D array) get "gradients", term counts get "tfidf" (sublinear, unit rows), other
-        sparse data and many columns of like range (embeddings, pixels) get "none", single cells get "cells", and
-        the rest get "standard".
-        Images may also get "eigenfaces". Unless you ask for "none", wild values such as 999999 are drawn in;
-        "shared" does only that.
+        "auto" chooses by the training rows, as each entry says.
+
+        - "gradients": `GradientHistograms`. It is chosen for images, such as a 3-D array.
+        - "eigenfaces": `Eigenfaces`, for images too. It is never chosen.
+        - "cells": principal components of log-normalised gene counts. It is chosen for single cells.
+        - "tfidf": sublinear TF-IDF, in rows of length 1. It is chosen for 200 or more columns of counts, mostly 0.
+        - "shared": the units stay, but wild values such as 999999 are drawn in towards the others. It is chosen for
+          other sparse rows, and for 16 or more columns of like range, such as embeddings and pixels.
+        - "standard": wild values are drawn in, and each column gets deviation 1 and, unless it is sparse, mean 0.
+          It is chosen for the rest.
+        - "none": numbers stay as they are, even wild ones.
 
     Attributes
     ----------
     scaling_ : str
-        The choice. It is "shared" in place of "none" where wild values were drawn in.
+        The scaling that was used. "shared" is reported as "none" if no value was wild.
     schema_ : Schema
         Each column's kind and values.
+    summary : str
+        The scaling, in a few words.
+    reversible : bool
+        Whether `inverse_transform` works.
+    n_features_in_ : int
+        The count of features seen in `fit`.
 
     Examples
     --------
@@ -87,7 +102,7 @@ class Preprocessor(TransformerMixin, TableReader):
         self.encoders_, self.genes_ = list(rows.encoded), None
         counts = [vectors for vectors in rows.encoded.values() if is_sparse(vectors)]
         self.term_weights_ = (
-            np.where(counts[0].sum(axis=0) > 0, _inverse_frequencies(counts[0]), 0) if counts else np.zeros(0)
+            np.where(counts[0].sum(axis=0) > 0, inverse_frequencies(counts[0]), 0) if counts else np.zeros(0)
         )
         self.descriptor_ = None
         self.mean_, self.scale_ = np.zeros(0), np.ones(0)
@@ -99,7 +114,7 @@ class Preprocessor(TransformerMixin, TableReader):
         elif self.scaling == "cells" or (self.scaling == "auto" and rows.schema.cells):
             self._fit_cells(log_normalised(self._with_flags(rows)))
         elif self.scaling == "tfidf" or (self.scaling == "auto" and not self.categories_ and are_counts(rows.numbers)):
-            self.scaling_, self.scale_ = "tfidf", _inverse_frequencies(_sublinear(self._with_flags(rows)))
+            self.scaling_, self.scale_ = "tfidf", inverse_frequencies(sublinear(self._with_flags(rows)))
         elif is_sparse(rows.numbers):
             self._fit_sparse(as_matrix(fill_gaps(rows.numbers, self.mean_)))
         else:
@@ -127,13 +142,13 @@ class Preprocessor(TransformerMixin, TableReader):
         self.mean_, self.components_ = principal_components(X[:, self.genes_])
 
     def _fit_sparse(self, X: Sparse) -> None:
-        values = X.data[:, None]  # they are judged as one column
+        values = X.data[:, None]  # wild values are sought among all stored values, as if in one column
         if self.scaling != "none" and len(values):
             low, high = column_summary(values)[:2]
             self._find_wild(tame_ranges(values, low, high), low, high)
         self._choose(alike=True)
         if self.scaling_ == "standard":  # without centring, which would fill the matrix
-            self.scale_ = _inverse(np.sqrt(sparse_moments(self._tamed(X))[1]))
+            self.scale_ = reciprocal(np.sqrt(sparse_moments(self._tamed(X))[1]))
 
     def _fit_dense(self, X: Array) -> None:
         low, high, mean, deviation = column_summary(X)
@@ -142,7 +157,7 @@ class Preprocessor(TransformerMixin, TableReader):
         alike = self.scaling == "shared"
         if self.scaling == "auto" and not self.categories_:
             alike = share_a_unit(ranges, mean, flat)
-        if alike:  # then a value that is usual in one column is wild in none
+        if alike:  # the columns share a unit, so a value that is usual in any of them is not wild
             ones = np.ones(len(low))
             ranges = Ranges(
                 ranges.low.min() * ones, ranges.high.max() * ones, ranges.span.max() * ones, ranges.distinct
@@ -153,12 +168,12 @@ class Preprocessor(TransformerMixin, TableReader):
         self._choose(alike)
         start = 0
         for column in self.schema_.of_kind("number", "date", "vector"):
-            if column.width > 1:  # a vector keeps its shape
+            if column.width > 1:  # the places of a vector share one scale, which keeps its geometry
                 own = slice(start, start + column.width)
                 deviation[own], flat[own] = np.sqrt(np.mean(deviation[own] ** 2)), flat[own].all()
             start += column.width
-        # Standardising would blow up rounding noise, and the rare categories.
-        scale = np.where(flat, 1 / np.maximum(np.abs(mean), 1), _inverse(deviation))
+        # Constant columns and 0/1 flags are not standardised: that would magnify rounding noise and rare categories.
+        scale = np.where(flat, 1 / np.maximum(np.abs(mean), 1), reciprocal(deviation))
         n_flags = sum(len(values or ()) for values in self.categories_)
         self.floor_ = np.pad(np.minimum(low, 0), (0, n_flags))
         self.mean_, self.scale_ = np.pad(mean, (0, n_flags)), np.pad(scale, (0, n_flags), constant_values=1)
@@ -168,7 +183,9 @@ class Preprocessor(TransformerMixin, TableReader):
         self.tame_ranges_ = np.array(ranges[:3])[:, self.wild_columns_]
 
     def _choose(self, alike: bool) -> None:
-        self.scaling_ = self.scaling if self.scaling != "auto" else "shared" if alike else "standard"
+        self.scaling_ = self.scaling
+        if self.scaling == "auto":
+            self.scaling_ = "shared" if alike else "standard"
         if self.scaling_ == "shared" and not len(self.wild_columns_):
             self.scaling_ = "none"
 
@@ -183,7 +200,10 @@ class Preprocessor(TransformerMixin, TableReader):
     def views(self, rows: Rows) -> list[Matrix]:
         """Each set of features on its own: those of the table or the images, and then each encoder's."""
         encoded = encoded_by(rows, self.encoders_).encoded
-        blocks = [self._weighted(each, encoded[each]) if each.vocabulary else encoded[each] for each in self.encoders_]
+        blocks = [
+            weighted_ngrams(encoded[each], self.term_weights_, each.word_terms) if each.vocabulary else encoded[each]
+            for each in self.encoders_
+        ]
         return [self._own_features(rows), *blocks] if rows.numbers.shape[1] or self.categories_ else blocks
 
     def joined(self, views: list[Matrix]) -> Matrix:
@@ -198,14 +218,6 @@ class Preprocessor(TransformerMixin, TableReader):
         text = blocks[0] * np.sqrt(max(1, len(self.schema_.features) - 1))  # it counts as much as all other columns
         return sparse.hstack([sparse.csr_array(own[0]), text], "csr") if is_sparse(text) else np.hstack([own[0], text])
 
-    def _weighted(self, encoder: Encoder, counts: Sparse) -> Sparse:
-        X, kinds = _sublinear(counts), encoder.word_terms
-        X.data *= self.term_weights_[X.indices]
-        halves = 2 * np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)) + kinds[X.indices]
-        X.data *= _inverse(np.sqrt(2 * np.bincount(halves, X.data**2)))[halves]
-        X.eliminate_zeros()
-        return X
-
     def _own_features(self, rows: Rows) -> Matrix:
         if self.descriptor_ is not None:
             return np.asarray(self.descriptor_.transform(as_grey(rows.numbers)))
@@ -213,7 +225,7 @@ class Preprocessor(TransformerMixin, TableReader):
         if self.genes_ is not None:
             return log_normalised(X)[:, self.genes_] @ self.components_.T - self.components_ @ self.mean_
         if self.scaling_ == "tfidf":
-            return _unit_rows(_sublinear(X), self.scale_)
+            return unit_rows(sublinear(X), self.scale_)
         centred = len(self.mean_) > 0
         if centred and is_sparse(X):
             X = X.toarray()
@@ -268,7 +280,7 @@ class Preprocessor(TransformerMixin, TableReader):
 
     @property
     def settled_scaling(self) -> str:
-        """What makes the same choice on other rows. Whether any of those are wild is still open."""
+        """The `scaling` that repeats this choice on other rows, but still looks for wild values among them."""
         return "shared" if self.scaling_ == "none" and self.scaling != "none" else self.scaling_
 
     @property
@@ -318,26 +330,3 @@ class Preprocessor(TransformerMixin, TableReader):
         pairs = list(zip(names, self.categories_ or [None] * len(names), strict=True))
         flags = [f"{name}_{value}" for name, values in pairs for value in values or ()]
         return np.array([name for name, values in pairs if values is None] + flags, object)
-
-
-def _inverse(values: Array) -> Array:
-    return 1 / np.where(values > 0, values, 1)
-
-
-def _inverse_frequencies(X: Sparse) -> Array:
-    return 1 + np.log((1 + X.shape[0]) / (1 + np.bincount(X.indices, minlength=X.shape[1])))
-
-
-def _unit_rows(X: Sparse, weights: Array) -> Sparse:
-    X.data *= weights[X.indices]
-    X.data *= np.repeat(_inverse(np.sqrt((X * X).sum(axis=1))), np.diff(X.indptr))
-    return X
-
-
-def _sublinear(counts: Matrix) -> Sparse:
-    X: Sparse = as_matrix(fill_gaps(sparse.csr_array(counts, dtype=np.float64, copy=True), np.zeros(0)))
-    X.eliminate_zeros()
-    if X.nnz and X.data.min() < 0:
-        raise InputError('TF-IDF needs counts, but a value is negative. Choose the scaling "none".')
-    X.data = np.minimum(X.data, 1) + np.log(np.maximum(X.data, 1))
-    return X

@@ -24,12 +24,28 @@ _LINE_LETTERS = 30
 
 
 def plot_ranking(ranking: Ranking, ax: Axes | None = None) -> Axes:
-    """Draw the methods from best to worst, and join those that cannot be told apart (Demšar 2006).
+    """Draw the methods from best to worst, and join those that cannot be told apart.
 
-    The axis shows mean ranks, or mean scores for one data set. A bar has a dot for each of its methods, and
-    is dotted if it passes others. With a control, the one bar holds the methods level with the control.
+    This is the critical-difference diagram of Demšar (2006), but its bars come from the tested pairs rather than
+    from a critical distance. The axis shows mean ranks, or mean scores for one data set. A bar has a dot for each
+    of its methods, and is dotted if it passes others. With a control, the one bar holds the methods level with the
+    control.
 
-    >>> from nearwise.study.ranking import rank
+    Parameters
+    ----------
+    ranking : Ranking
+        What `rank` gives, or the `ranking` of a `Study`.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made, of a size that fits the names.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes. Save the picture with `ax.figure.savefig(path)`.
+
+    Examples
+    --------
+    >>> from nearwise import rank
     >>> plot_ranking(rank({"svm": [0.9, 0.8, 0.7], "knn": [0.8, 0.9, 0.6]})).get_xlabel()
     'Mean rank over 3 data sets'
     """
@@ -145,7 +161,8 @@ def _draw_caption(ax: Axes, ranking: Ranking, *, any_bars: bool) -> None:
         return
     if any_bars:
         meaning = "Methods with dots on one bar cannot be told apart"
-        meaning += " from the control" if ranking.control else ""
+        if ranking.control:
+            meaning += " from the control"
     else:
         meaning = "Every method differs from " + ("the control" if ranking.control else "every other")
     ax.annotate(

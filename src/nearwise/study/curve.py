@@ -16,13 +16,36 @@ REFERENCE = "hiknn, all rows"
 def budget_curve(
     X: Data, y: Data, budgets: Sequence[float] = (0.01, 0.02, 0.05, 0.1, 0.2), **options: Any
 ) -> pd.DataFrame:
-    """Cross-validated accuracy for each method and budget, beside HIKNN on all rows, on the same folds.
+    """Measure how accuracy depends on the count of prototypes.
 
-    The columns are `method`, `budget`, `accuracy`, `deviation` and `model_bytes`. `options` go to `compare`.
+    It cross-validates `HubPrototypeClassifier` in both its modes, and `InsightClassifier`, at each budget. The
+    "hiknn" vote on all rows is the reference. All use the same folds, and each fold costs three fits for each budget.
 
+    Parameters
+    ----------
+    X : array-like, DataFrame or sparse matrix
+        The raw rows. They are prepared as in `compare`.
+    y : array-like of shape (n_rows,)
+        The labels.
+    budgets : sequence of float or int, default=(0.01, 0.02, 0.05, 0.1, 0.2)
+        A float is a share of the training rows, and an int is a count of prototypes.
+    **options : dict
+        Passed to `compare`, such as `folds`, `repeats` or `scaling`.
+
+    Returns
+    -------
+    DataFrame
+        A line for each method and budget, with the columns `method`, `budget`, `accuracy`, `deviation` and
+        `model_bytes`. The reference has NaN for its budget. `plot_budget_curve` draws the table.
+
+    Examples
+    --------
     >>> from sklearn.datasets import load_iris
-    >>> budget_curve(*load_iris(return_X_y=True), budgets=[0.1], repeats=1)["method"].tolist()
+    >>> curve = budget_curve(*load_iris(return_X_y=True), budgets=[0.1], folds=2, repeats=1)
+    >>> curve["method"].tolist()
     ['prototypes', 'prototypes-select', 'insight', 'hiknn, all rows']
+    >>> bool(curve["accuracy"].iloc[0] > 0.9)
+    True
     """
     kinds: dict[str, Any] = {
         "prototypes": HubPrototypeClassifier,

@@ -2,10 +2,8 @@
 
 import html
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 from typing import Any, Literal
 
 import numpy as np
@@ -13,18 +11,24 @@ import pandas as pd
 
 from nearwise.errors import InputError
 from nearwise.study import significance
+from nearwise.study.scoretable import checked_scores, compare_pairs, ranks_of
 from nearwise.study.significance import Significance
-from nearwise.types import Array, Data
+from nearwise.types import Data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ranking:
     """Methods in order of merit, and the tests that say how far to trust that order.
 
-    Attributes
+    `rank` makes one, and a `Study` has one as its `ranking`. Printing it shows the verdict and the tables, and
+    `plot_ranking` draws it.
+
+    Parameters
     ----------
-    mean_ranks, mean_scores : Series
-        By method name, each with its best first. Rank 1 is best.
+    mean_ranks : Series
+        Each method's mean rank, the best first. Rank 1 is best.
+    mean_scores : Series
+        Each method's mean score, the best first.
     friedman, iman_davenport : Significance or None
         Whether the methods differ at all: `statistic` and `pvalue`. None for one data set or one method.
     holm : DataFrame
@@ -43,6 +47,23 @@ class Ranking:
         If given, only the pairs with this method were tested.
     sizes : Series or None
         Model sizes by method name.
+
+    Attributes
+    ----------
+    verdict : str
+        The result in plain sentences.
+    level : list of str
+        The other methods that cannot be told apart from the winner, best first.
+    standing : Series
+        The measure that chose the winner: `mean_ranks` or `mean_scores`.
+    tables : dict of DataFrame
+        The means and the tests, by title.
+
+    Examples
+    --------
+    >>> ranking = rank({"svm": [0.9, 0.8, 0.7, 0.9], "knn": [0.8, 0.9, 0.6, 0.7]})
+    >>> ranking.mean_ranks.to_dict(), ranking.level
+    ({'svm': 1.25, 'knn': 1.75}, ['knn'])
     """
 
     mean_ranks: pd.Series
@@ -115,6 +136,7 @@ class Ranking:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
+        """The means, the tests of any difference and the tested pairs, by title."""
         means = pd.concat([self.mean_ranks, self.mean_scores], axis=1).loc[self.standing.index]
         tables = {f"Means over {self.evidence}": means.rename_axis("method").reset_index()}
         if self.friedman and self.iman_davenport:
@@ -172,24 +194,30 @@ def rank(
     alpha: float = 0.05,
     sizes: Data | None = None,
 ) -> Ranking:
-    """Compare methods over several data sets (Demšar 2006; García and Herrera 2008).
+    """Rank methods by their scores on several data sets, and test which differences are real.
 
-    One departure: when all data sets agree on the order, Iman and Davenport's F is infinite, and its
-    p-value is the exact chance of such agreement rather than 0.
+    The tests are those of Demšar (2006) and García and Herrera (2008). One departure: when all data sets agree on
+    the order, Iman and Davenport's F is infinite, and its p-value is the exact chance of such agreement rather than 0.
 
     Parameters
     ----------
-    table : DataFrame
-        Data sets x methods; higher is better. Column names are read as text.
-    test : "holm" or "wilcoxon"
+    table : DataFrame, dict or array-like of shape (n_datasets, n_methods)
+        The scores on at least two data sets; higher is better. Column names are read as text. Folds are not
+        independent, so average them into one row for each data set.
+    test : {"holm", "wilcoxon"}, default="holm"
         Test pairs by their mean ranks, or by Wilcoxon's signed ranks, whose p-value for a pair does not
         depend on the other methods. Holm's correction follows either.
     control : str, optional
         Test only the pairs with this method, which gives more power.
-    alpha : float
+    alpha : float, default=0.05
         The accepted chance of any false finding.
-    sizes : Series, optional
+    sizes : Series or dict, optional
         Model size by method. The verdict then names the smallest model that is level with the winner.
+
+    Returns
+    -------
+    Ranking
+        The `mean_ranks`, the tests `friedman`, `iman_davenport` and `holm`, and a `verdict` in words.
 
     Examples
     --------
@@ -198,7 +226,7 @@ def rank(
     >>> ranking.winner, ranking.level
     ('svm', ['knn'])
     """
-    scores = _checked(table, "data set")
+    scores = checked_scores(table, "data set")
     if scores.index.has_duplicates:
         raise InputError(
             f"The data set '{scores.index[scores.index.duplicated()][0]}' has more than one row. "
@@ -214,9 +242,9 @@ def rank(
         values = scores
         pair_test = partial(significance.wilcoxon)
     else:
-        name, values = "z-test on mean ranks", _ranks(scores)
+        name, values = "z-test on mean ranks", ranks_of(scores)
         pair_test = partial(significance.mean_rank_z, n_methods=scores.shape[1])
-    pairs = _test_pairs(values, pair_test, control)
+    pairs = compare_pairs(values, pair_test, control)
     return _summarise(scores, pairs, name, alpha, sizes, control=control, omnibus=scores.shape[1] > 1)
 
 
@@ -232,8 +260,8 @@ def rank_folds(table: Data, test_share: float, *, alpha: float = 0.05, sizes: Da
     """
     if not 0 <= test_share < math.inf:
         raise InputError(f"test_share is test rows divided by training rows; it cannot be {test_share}.")
-    scores = _checked(table, "fold")
-    pairs = _test_pairs(scores, partial(significance.corrected_t, test_share=test_share))
+    scores = checked_scores(table, "fold")
+    pairs = compare_pairs(scores, partial(significance.corrected_t, test_share=test_share))
     return _summarise(scores, pairs, "corrected resampled t-test", alpha, sizes)
 
 
@@ -246,54 +274,10 @@ def rank_rows(correct: Data, *, alpha: float = 0.05, sizes: Data | None = None) 
     >>> ranking.winner, ranking.level
     ('svm', [])
     """
-    scores = _checked(correct, "test row")
+    scores = checked_scores(correct, "test row")
     if not np.isin(scores, (0, 1)).all():
         raise InputError("Each cell must be True or False: whether the method got that test row right.")
-    return _summarise(scores, _test_pairs(scores, significance.mcnemar), "exact McNemar test", alpha, sizes)
-
-
-def _checked(table: Data, unit: str) -> pd.DataFrame:
-    """The table as finite floats, with text for method names and `unit` as the name of its index."""
-    table = pd.DataFrame(table)
-    methods = pd.Index([str(name) for name in table.columns])
-    if methods.empty:
-        raise InputError("The table has no methods. Give one column of scores for each method.")
-    if methods.has_duplicates:
-        raise InputError(f"Two methods are named {methods[methods.duplicated()][0]!r}. Rename one of them.")
-    if len(table) < 2:
-        raise InputError(
-            f"A test needs at least 2 {unit}s, to see how much the differences between methods vary; "
-            f"the table has {len(table)}."
-        )
-    values = table.astype(object).apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    unusable = np.argwhere(~np.isfinite(values))
-    if len(unusable):
-        row, column = unusable[0]
-        cell = table.iat[row, column]
-        fault = "is empty" if pd.isna(cell) is True or cell == "" else f"is '{cell}', not a finite number"
-        count = f" ({len(unusable)} cells are unusable)" if len(unusable) > 1 else ""
-        raise InputError(
-            f"The score of {methods[column]!r} on {unit} '{table.index[row]}' {fault}{count}. "
-            f"Give a number, or leave out that method or {unit}."
-        )
-    return pd.DataFrame(values, table.index.to_flat_index().rename(unit), methods)
-
-
-def _ranks(scores: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(significance.shared_ranks(scores.to_numpy()), scores.index, scores.columns)
-
-
-def _test_pairs(
-    values: pd.DataFrame, test: Callable[[Array, Array], Significance], control: str | None = None
-) -> pd.DataFrame:
-    rows = []
-    for a, b in combinations(values.columns, 2):
-        if control in (None, a, b):
-            statistic, pvalue = test(values[a].to_numpy(), values[b].to_numpy())
-            rows.append((a, b, pvalue) if statistic >= 0 else (b, a, pvalue))
-    pairs = pd.DataFrame(rows, columns=["a", "b", "pvalue"]).astype({"pvalue": float})
-    pairs["adjusted"] = significance.holm(pairs.pvalue.to_numpy())
-    return pairs.sort_values("pvalue", kind="stable", ignore_index=True)
+    return _summarise(scores, compare_pairs(scores, significance.mcnemar), "exact McNemar test", alpha, sizes)
 
 
 def _summarise(
@@ -308,7 +292,7 @@ def _summarise(
 ) -> Ranking:
     if not 0 < alpha < 1:
         raise InputError(f"alpha must lie between 0 and 1, such as 0.05; it is {alpha}.")
-    ranks = _ranks(scores)
+    ranks = ranks_of(scores)
     means = scores.mean()
     # Stable sorts: equal scores keep the table's order, and equal ranks go to the better score.
     mean_scores = means.iloc[np.argsort(significance.shared_ranks(means.to_numpy()), kind="stable")]
