@@ -5,7 +5,20 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """Data, a file or an option cannot be used. The message names the cause and the fix."""
+    """The error for data, a file or an option that cannot be used.
+
+    The message names the cause and the fix. It is a `ValueError`, so code that catches those catches it too. A
+    command that meets one prints the message and exits with 2.
+
+    Examples
+    --------
+    >>> from nearwise import code_matrix
+    >>> try:
+    ...     code_matrix("opc", 1)
+    ... except InputError as error:
+    ...     print(error)
+    n_classes must be a whole number, at least 2, not 1.
+    """
 
 
 class MissingExtraError(InputError, ImportError):

@@ -12,27 +12,41 @@ from nearwise.words import counted
 
 @dataclass
 class Dataset:
-    """Rows read from a file.
+    """Rows that were read from a file, with their labels and the kind of each column.
 
-    Attributes
+    `read_dataset` makes one. `fit_model` and `compare` take it in place of `X` and `y`.
+
+    Parameters
     ----------
     X : ndarray, CSR matrix or DataFrame
         The features. In a DataFrame, nominal columns are categories. Grey images are a 3-D array, and
         colour ones have a last axis of red, green and blue bytes.
     y : ndarray or None
-        The labels, as text or integers.
+        The labels, as text or integers. None if there are none.
     name : str
         The file's name, without its suffix.
     schema : Schema
         Each column's kind and values.
     summary : str
         One line that says what was read and what was assumed.
-    id_columns : list of Series
-        The columns that name the rows. `ids` is the first.
-    groups : ndarray or None
-        The column that `groups` named.
-    test : Dataset or None
+    id_columns : list of Series, default=[]
+        The columns that name the rows. They are not features.
+    groups : ndarray, optional
+        The column that the `groups` of `read_dataset` named.
+    test : Dataset, optional
         The `test/` part of a folder that is split into parts.
+
+    Attributes
+    ----------
+    ids : Series or None
+        The first of `id_columns`, or None if there is none.
+
+    Examples
+    --------
+    >>> from nearwise import read_dataset
+    >>> data = read_dataset("iris")
+    >>> data.name, data.X.shape, data.y[:2].tolist()
+    ('iris', (150, 4), ['setosa', 'setosa'])
     """
 
     X: Matrix | pd.DataFrame
@@ -46,6 +60,7 @@ class Dataset:
 
     @property
     def ids(self) -> pd.Series | None:
+        """The first column that names the rows, or None if there is none."""
         return self.id_columns[0] if self.id_columns else None
 
 

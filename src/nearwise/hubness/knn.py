@@ -26,38 +26,78 @@ from nearwise.types import Array, Data
 class HubnessKNN(Classifier):
     """Nearest-neighbour votes that use how each training row has behaved as a neighbour.
 
-    A fit costs one neighbour graph, about half an n x n matrix product. The model keeps all training rows.
+    In many dimensions a few rows, the hubs, turn up in very many neighbour lists, and may mislead many votes. A
+    `vote` corrects for that by which classes list each row, and a `reduction` by changing the distance.
+
+    A fit on n rows costs one neighbour graph, about half an n x n matrix product. The model keeps all training rows.
+    Each "auto" is chosen by leave-one-out accuracy, or on five folds where rows form groups.
 
     Parameters
     ----------
-    n_neighbors : int or "auto"
-        One k serves for counting and voting, and is capped at n − 1. Each "auto", here and below, is chosen
-        by leave-one-out accuracy.
-    vote : "majority", "hw", "hfnn", "dwhfnn", "nhbnn", "hiknn" or "auto"
-    metric, p
-        As in `kneighbors`.
-    reduction : None, "auto" or a name
-        "mutual_proximity", "mutual_proximity_empiric", "local_scaling", "nicdm", "csls", "dissim_local",
-        "shared_neighbors" or "simhub".
-    theta : int or None
-        A row listed this often or less is an anti-hub to the fuzzy votes (default 0) and to "nhbnn" (default:
-        no row is).
-    estimate : "crisp" or "global"
-        Whether, in the fuzzy votes, an anti-hub votes for its label or as its whole class does.
-    weighted : bool
-        Whether "hiknn" weighs by 1/d².
-    approximate : bool
-        Search only nearby cells. Needs the `approximate` extra; `recall_` is then measured on a sample.
+    n_neighbors : int or "auto", default=5
+        One k serves for counting and voting, and is capped at n − 1. "auto" tries eight values from 1 to 30.
+    vote : {"majority", "hw", "hfnn", "dwhfnn", "nhbnn", "hiknn", "auto"}, default="hiknn"
+        What a neighbour at distance d gives:
+
+        - "majority": one vote to its class.
+        - "hw": less to its class if other classes often list it (Radovanović et al. 2009).
+        - "hfnn": a fuzzy vote, shared among the classes that list it (Tomašev et al. 2014).
+        - "dwhfnn": the same, times 1/d².
+        - "nhbnn": a naive Bayes factor for how likely each class is to list it (Tomašev et al. 2011).
+        - "hiknn": a blend of its label and the classes that list it, which counts for more if it is seldom listed
+          (Tomašev and Mladenić 2012).
+    metric : {"euclidean", "cosine", "manhattan", "chebyshev", "minkowski", "precomputed"}, default="euclidean"
+        The distance. With "precomputed", each row holds its distances to all the training rows.
+    p : float, default=2.0
+        The order of the "minkowski" metric.
+    reduction : str, optional
+        Judges each distance against the surroundings of both its ends. By default distances stay as they are.
+
+        - "mutual_proximity": by the chance that a row is farther from both, with distances taken as normal
+          (Schnitzer et al. 2012).
+        - "mutual_proximity_empiric": the same by counting. It costs n³, and takes at most 5,000 training rows.
+        - "local_scaling": by the distance to the tenth neighbour (Zelnik-Manor and Perona 2004).
+        - "nicdm": divides by the mean distance to ten neighbours (Jégou et al. 2007).
+        - "csls": subtracts that mean (Conneau et al. 2018).
+        - "dissim_local": by the distance to the centroid of ten neighbours (Hara et al. 2016). Euclidean only.
+        - "shared_neighbors": by the share of 50 neighbours in common.
+        - "simhub": the same, with more weight on rare neighbours that few classes list (Tomašev and Mladenić 2014).
+        - "auto": the best of these, except for "mutual_proximity_empiric" and "simhub".
+    theta : int, optional
+        A row that is listed this often or less is an anti-hub, whose own counts are not trusted. By default it is 0
+        for "hfnn" and "dwhfnn", and "nhbnn" treats no row so. The other votes ignore it.
+    estimate : {"crisp", "global"}, default="crisp"
+        Whether, in "hfnn" and "dwhfnn", an anti-hub votes for its label or as its whole class does.
+    weighted : bool, default=True
+        Whether "hiknn" weighs each neighbour by 1/d².
+    approximate : bool, default=False
+        Whether to search only nearby cells, which is quicker on very many rows and aims to find 97.5% of the true
+        neighbours. It needs the `approximate` extra, dense rows, and the Euclidean or cosine metric.
 
     Attributes
     ----------
-    n_neighbors_, vote_, reduction_ : what was used.
-    class_occurrence_ : sparse rows x classes counts. The majority vote needs none, and leaves them 0.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    n_neighbors_ : int
+        The k that was used.
+    vote_ : str
+        The vote that was used.
+    reduction_ : str or None
+        The reduction that was used.
+    class_occurrence_ : sparse matrix of shape (n_rows, n_classes)
+        How many rows of each class list each training row. The majority vote needs no counts, and may leave them 0.
+    recall_ : float or None
+        The share of true neighbours that the approximate search found on a sample. None for an exact search.
+    n_features_in_ : int
+        The count of features seen in `fit`.
 
     Examples
     --------
-    >>> HubnessKNN(2).fit([[0], [1], [8], [9]], list("aabb")).predict([[2]]).tolist()
+    >>> model = HubnessKNN(2).fit([[0], [1], [8], [9]], list("aabb"))
+    >>> model.predict([[2]]).tolist()
     ['a']
+    >>> model.explain([[2]])["row"].tolist()
+    [1, 0]
     """
 
     def __init__(
@@ -95,7 +135,7 @@ class HubnessKNN(Classifier):
     def fit(self, X: Data, y: Data, groups: Data | None = None) -> Self:
         """Keep the rows, and count how often each is listed by each class.
 
-        While "auto" is chosen, a row's copies and the rows of its one of `groups` do not vote for it.
+        While "auto" is chosen, a row gets no votes from its copies, nor from rows with the same value of `groups`.
         """
         self._reset()
         check_choice("vote", self.vote, (*VOTES, "auto"))
@@ -126,7 +166,7 @@ class HubnessKNN(Classifier):
 
     def _best_attempt(self, space: Space, data: TrainingData, ks: Sequence[int]) -> Attempt:
         reductions = usable_reductions(space) if self.reduction == "auto" else [self.reduction]
-        # Equal accuracies go to the first, so the usual best comes first.
+        # A tie goes to the vote that is tried first, so start with "hiknn", which is usually the best.
         votes = list(VOTES)[::-1] if self.vote == "auto" else [self.vote]
         tried = attempts(space, data, reductions, ks, [replace(self._rule(), vote=vote) for vote in votes])
         return max(tried, key=lambda attempt: attempt.right.sum())

@@ -17,12 +17,39 @@ from nearwise.types import Data
 
 
 class HubnessGraph(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """Sparse queries x training rows dissimilarities, laid out as by scikit-learn's `KNeighborsTransformer`.
+    """A sparse neighbour graph with less hubness, for estimators that take `metric="precomputed"`.
 
-    As there, each line holds `n_neighbors` + 1 entries, nearest first, because a training row finds itself.
-    scikit-learn refuses negative distances, so "csls" and "dissim_local" are shifted up by a constant.
-    "simhub" needs `y`. The other parameters are those of `HubnessKNN`.
+    `transform` gives queries x training rows dissimilarities, laid out as by scikit-learn's `KNeighborsTransformer`.
+    A query's surroundings come from the training rows alone, so its line does not depend on the other queries.
+    The transformer keeps all training rows.
 
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The count of neighbours that the next estimator needs. Each line holds one entry more, nearest first, because
+        a training row finds itself.
+    reduction : str or None, default="nicdm"
+        A reduction of `HubnessKNN` other than "auto", or None for plain distances. "simhub" needs `y` in `fit`.
+        scikit-learn refuses negative distances, so "csls" and "dissim_local" are shifted up by a constant.
+    metric : {"euclidean", "cosine", "manhattan", "chebyshev", "minkowski", "precomputed"}, default="euclidean"
+        The distance. With "precomputed", each row holds its distances to all the training rows.
+    p : float, default=2.0
+        The order of the "minkowski" metric.
+    approximate : bool, default=False
+        Whether to search only nearby cells, which is quicker on very many rows and aims to find 97.5% of the true
+        neighbours. It needs the `approximate` extra, dense rows, and the Euclidean or cosine metric.
+
+    Attributes
+    ----------
+    rows_ : ndarray or sparse matrix of shape (n_rows, n_features)
+        The training rows. The graph has a column for each.
+    surroundings_ : ndarray or None
+        What the reduction knows of each training row, such as its mean distance to ten neighbours.
+    n_features_in_ : int
+        The count of features seen in `fit`.
+
+    Examples
+    --------
     >>> from sklearn.neighbors import KNeighborsClassifier
     >>> from sklearn.pipeline import make_pipeline
     >>> model = make_pipeline(HubnessGraph(1), KNeighborsClassifier(1, metric="precomputed"))
@@ -72,6 +99,7 @@ class HubnessGraph(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         values, rows = finder.lists(min(self.n_neighbors + 1, len(finder.space)), queries)
         if finder.reduction and finder.reduction.signed:
             values = values + 2 * self.surroundings_.max()  # type: ignore[union-attr]
-            values -= np.minimum(values[:, :1], 0)  # a query far from everything keeps its order
+            # A query far from all rows may still have negative values. Raising its whole line keeps their order.
+            values -= np.minimum(values[:, :1], 0)
         starts = np.arange(0, rows.size + 1, rows.shape[1])
         return sparse.csr_matrix((values.ravel(), rows.ravel(), starts), (len(rows), len(finder.space)))

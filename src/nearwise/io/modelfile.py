@@ -54,7 +54,7 @@ _RECORDS = {
     "Calibration": Calibration,
     "Examples": Examples,
 }
-_PARTS = {"KernelMachine": KernelMachine}  # estimators that stand only inside others
+_PARTS = {"KernelMachine": KernelMachine}  # these are not public, and are saved only as parts of other estimators
 _DOCUMENT = "model.json"
 _ATTRIBUTE = re.compile(r"[A-Za-z]\w*_")
 
@@ -64,7 +64,34 @@ class _Foreign(Exception):
 
 
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model or estimator of ours. An older file at `path` stays until the new one is whole."""
+    """Write a fitted model to a file that holds no code.
+
+    The file is an uncompressed zip archive of one JSON document and plain arrays, and opens in every later release.
+    It holds data: the default method and the neighbour votes keep every training row, and an SVM its support
+    vectors. Mind that when you share one. Of a pretrained encoder it holds only the name, revision and checksum.
+
+    Parameters
+    ----------
+    model : Model or estimator
+        A fitted `Model`, or one fitted estimator of nearwise. `nearwise predict` needs a `Model`. A `cv` splitter is
+        saved as its count of folds, and a `random_state` that is no integer as None.
+    path : str or path-like
+        Where to write. An older file there stays until the new one is whole.
+
+    Raises
+    ------
+    InputError
+        If the model is or wraps a foreign estimator, which you can pickle instead, or holds an array with numbers
+        that are not finite.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(nearwise.HubnessKNN(1).fit([[0], [9]], ["a", "b"]), f"{folder}/model.nw")
+    ...     load(f"{folder}/model.nw")
+    HubnessKNN(n_neighbors=1)
+    """
     arrays: list[Array] = []
     check_is_fitted(model)
     try:
@@ -149,8 +176,28 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. A damaged, foreign or newer file raises `InputError`.
+    """Read a model from a file that `save` wrote.
 
+    Opening a file runs no code from it. The archive is checked, and one blank row is run through the model, so that
+    damage shows at once. The weights of a pretrained encoder are fetched on first use.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file, from this release or an earlier one.
+
+    Returns
+    -------
+    Model or estimator
+        What was saved, fitted and ready to use.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is damaged, is no model file, or has a newer format.
+
+    Examples
+    --------
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save(nearwise.HubnessKNN(1).fit([[0], [9]], ["a", "b"]), f"{folder}/model.nw")
@@ -192,7 +239,7 @@ class _Reader:
             return node
         ((tag, content),) = node.items()
         if tag == "array":
-            self.unread.remove(name := f"{content}.npy")  # once each, so a small file cannot fill memory
+            self.unread.remove(name := f"{content}.npy")  # one read each, or a small file could fill memory
             return _read_array(self.archive.read(name))
         if tag == "record":
             return _RECORDS[content[0]](**self._each(content[1]))

@@ -23,10 +23,59 @@ from nearwise.types import Json
 
 @dataclass
 class FilePrediction:
-    """Iterating yields tables as `Model.answer` gives them, after the file's id column if it has one.
+    """The answers of a model for the rows of a file, chunk by chunk.
 
-    Afterwards `summary` says what was read, `accuracy` covers the rows that had a label, and `outcome` tells
-    refusals from errors. `explain` adds the column `because`.
+    Iterating reads the file, and yields DataFrames as `Model.answer` gives them, with the file's id column first if
+    it has one. Delimited text, Parquet and `.npy` are read in chunks, so they need not fit in memory. Columns are
+    matched to the training columns by name, or by position if there are no names. Read `summary`, `accuracy` and
+    `outcome` after the iteration.
+
+    Parameters
+    ----------
+    model : Model
+        A fitted `Model`. A bare estimator is refused, since it knows nothing of columns.
+    path : str or path-like
+        Anything that `read_dataset` reads, with or without labels.
+    top : int, default=1
+        How many classes to give for each row, the likeliest first.
+    label : str, optional
+        The column or the file that holds the true labels, if they are not where they were in training.
+    encoding : str, optional
+        The text's encoding, if it is misjudged.
+    ignore : tuple of str, default=()
+        Columns to leave out.
+    transpose : bool, default=False
+        Whether the file has a row for each feature, and a column for each sample.
+    precision : float, optional
+        The share of answers that should be right, such as 0.99. Rows that are too doubtful for it are refused.
+    coverage : float, optional
+        Adds the column `set`: classes that include the true one for about this share of rows.
+    explain : bool, default=False
+        Whether to add the column `because`: up to three training rows or prototypes that did most for the answer.
+    summary : str, default=""
+        One line that says what was read. The iteration sets it, so leave it out.
+    counts : Counter, optional
+        Tallies such as "rows", "refused", "right" and "wrong". The iteration sets them, so leave them out.
+
+    Attributes
+    ----------
+    labelled : int
+        The count of rows that had a label.
+    right : int
+        How many of those were answered right.
+    accuracy : float or None
+        Their ratio, or None if no row had a label.
+    outcome : list of str
+        What became of the rows, in sentences that tell refusals from errors.
+
+    Examples
+    --------
+    >>> from nearwise import fit_model, read_dataset
+    >>> model = fit_model(read_dataset("iris"), method="knn")
+    >>> prediction = FilePrediction(model, "iris")
+    >>> table = pd.concat(prediction)
+    >>> table.columns.tolist(), prediction.labelled, prediction.accuracy > 0.9
+    (['prediction', 'confidence'], 150, True)
     """
 
     model: Model
@@ -44,14 +93,17 @@ class FilePrediction:
 
     @property
     def right(self) -> int:
+        """How many of the rows that had a label were answered right."""
         return self.counts["right"]
 
     @property
     def labelled(self) -> int:
+        """The count of rows that had a label."""
         return self.counts["labelled"]
 
     @property
     def accuracy(self) -> float | None:
+        """The share of right answers among the rows that had a label, or None if none had."""
         return self.right / self.labelled if self.labelled else None
 
     def __iter__(self) -> Iterator[pd.DataFrame]:

@@ -54,32 +54,44 @@ def read_dataset(
     transpose: bool = False,
     faces: bool = False,
 ) -> Dataset:
-    """Read a data file, a folder of images, or one of the data sets in `BUILT_IN`.
+    """Read a data file, a folder of images, or a built-in data set.
+
+    The formats are delimited text, workbooks, Parquet, ARFF, KEEL, svmlight, `.npz`, `.npy`, `.mat` and `.h5ad`.
+    Any may be packed as `.gz`, `.bz2`, `.xz` or `.zip`. Each column is judged to be numbers, dates, vectors, nominal
+    values, free text or ids, and the result's `summary` says what was assumed. Options take a column by its name,
+    or by its number from 1.
 
     Parameters
     ----------
-    path : str or path
-        The file, the folder, or "digits", "wine", "iris" or "breast-cancer".
-    label : str, int or path, optional
-        The label's column, by name or by number from 1; its array in a .npz or .mat file; or a file of labels,
-        as "FILE" or "FILE:COLUMN".
+    path : str or path-like
+        The file, the folder, or "digits", "wine", "iris" or "breast-cancer". A file of such a name wins.
+    label : str, int or path-like, optional
+        The label's column; its array in a `.npz` or `.mat` file; or a file of labels, as "FILE" or "FILE:COLUMN".
+        In a table it is by default the column called `class`, `label` or `target`, or else the last.
     encoding : str, optional
         The text's encoding, if it is misjudged.
     labelled : bool, default=True
         False says that there is no label.
-    ignore, nominal : list of str or int, optional
-        Columns to leave out, and columns of numbers that are categories.
+    ignore : list of str or int, optional
+        Columns to leave out.
+    nominal : list of str or int, optional
+        Columns that are categories, although they look like numbers or ids.
     groups : str or int, optional
         A column whose groups stay on one side of each split.
     transpose : bool, default=False
-        The file has a row for each feature, and a column for each sample.
+        Whether the file has a row for each feature, and a column for each sample.
     faces : bool, default=False
-        Take the largest face of each photo. Needs the `faces` extra.
+        Whether to take the largest face of each photo. It needs the `faces` extra.
 
     Returns
     -------
     Dataset
-        The features, the labels, and a line that says what was read.
+        The features `X`, the labels `y`, any `ids`, the `schema` of the columns, and the `summary`.
+
+    Raises
+    ------
+    InputError
+        If the data is missing, damaged or ambiguous. The message names the cause.
 
     Examples
     --------
@@ -111,7 +123,8 @@ def read_queries(
             return
         n_rows = max(1, source.CHUNK_CELLS // max(len(found.names), schema.n_features)) if chunked else None
         converter = Converter(found, schema, choices)
-        if converter.match.label is not None or converter.match.ids:  # a real row would have those
+        # Where real rows have a label or an id, blank rows at the end are a spreadsheet's padding.
+        if converter.match.label is not None or converter.match.ids:
             converter.table = without_padding(found, bool(converter.match.ids))
         count = 0
         for count, chunk in enumerate(converter.datasets(name, n_rows), 1):  # noqa: B007

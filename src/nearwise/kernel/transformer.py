@@ -21,23 +21,34 @@ _DECAYS = (0.5, 2)  # two Gaussian kernels judge the distances
 class LearnedDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Map rows so that the Euclidean distance between them tells their classes apart.
 
-    Each distance is judged by a kernel read-out on held-out rows of a sample, so the cost hardly grows with the rows.
+    This is the distance of `LearnedKernelClassifier`, as a transformer for any other method. The maps that follow a
+    fitted function's gradients are after recursive feature machines (Radhakrishnan et al. 2024). Each distance is
+    judged by kernel ridge regression on held-out rows of a sample, so the cost hardly grows with the rows.
 
     Parameters
     ----------
     distance : str or list of str, default="auto"
-        The distances to choose among. "plain" leaves the rows as they are. "weighted" and "focused" scale each
-        column by how much a fitted function changes along it, gently or strongly; sparse rows take only these.
-        "whitened" evens out the spread within classes, and "spherical" also gives each row length 1. "projected"
-        stretches the directions along which the function changes. For up to 100 columns, "ranked",
-        "ranked-focused" and "ranked-projected" start from each column's ranks.
+        The distances to choose among. "auto" tries all that suit the rows. Sparse rows take only the first three.
+
+        - "plain" leaves the rows as they are.
+        - "weighted" scales each column gently by how much a fitted function changes along it. It suits term counts.
+        - "focused" does so strongly. It suits many columns of noise.
+        - "whitened" evens out the spread within classes. It suits curves and spectra.
+        - "spherical" also gives each row length 1. It suits embeddings with few examples.
+        - "projected" stretches the directions along which the function changes.
+        - "ranked", "ranked-focused" and "ranked-projected" start from each column's ranks. They suit skewed tables,
+          and take up to 100 columns.
     class_weight : dict or "balanced", optional
-        As in scikit-learn.
+        The weight of the rows of each class. "balanced" makes each class count the same.
 
     Attributes
     ----------
     distance_ : str
-        The choice.
+        The name of the chosen distance.
+    map_ : Map
+        The function that `transform` applies to the rows.
+    n_features_in_ : int
+        The count of features seen in `fit`.
 
     Examples
     --------

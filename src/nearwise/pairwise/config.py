@@ -28,24 +28,37 @@ def config(
     device: "str | torch.device | None" = None,
     scheduler: "str | Client | None" = None,
 ) -> Iterator[None]:
-    """Set the resources that nearwise may use inside a `with` block. None keeps the current value.
+    """Set the resources that nearwise may use inside a `with` block.
+
+    An option that is left out keeps its current value, so blocks may be nested.
 
     Parameters
     ----------
-    threads : int
-        By default, one for each core that this process may use.
-    memory : int or str
-        The budget for working memory, in bytes or as text such as "500MB". By default 2 GB.
-    device : str or torch.device
-        "cpu" (the default), or a PyTorch device such as "cuda". Needs the `gpu` extra.
-    scheduler : str or dask.distributed.Client
-        A cluster for the folds of studies and the blocks of large graphs. Needs the `cluster` extra.
+    threads : int, optional
+        The count of threads. Outside any block it is one for each core that this process may use, or
+        `OMP_NUM_THREADS` if that is lower.
+    memory : int or str, optional
+        The budget for working memory beside the data and the results, in bytes or as text such as "500MB". It is
+        at least 1 MB, and outside any block 2 GB. More makes an SVM quicker if its kernel matrix did not fit.
+    device : str or torch.device, optional
+        Where the products of dense rows are computed. Outside any block it is "cpu". A PyTorch device such as "cuda"
+        needs the `gpu` extra.
+    scheduler : str or dask.distributed.Client, optional
+        A Dask cluster, or its address, for the folds of studies and the blocks of neighbour searches with at least
+        20,000 rows and queries. It needs the `cluster` extra.
+
+    Yields
+    ------
+    None
+        The settings hold until the block ends.
 
     Examples
     --------
+    >>> from nearwise import kneighbors
     >>> with config(threads=1, memory="500MB"):
-    ...     settings().memory // 2**20
-    500
+    ...     distances, rows = kneighbors([[0.0], [1.0], [5.0]], 1)
+    >>> rows.ravel().tolist()
+    [1, 0, 1]
     """
     chosen = settings()
     if threads is not None:

@@ -54,10 +54,41 @@ def _leak_free(images: Array, y: Array, per_class: int, runs: int, progress: Pro
 def reproduce_faces(
     images: Data, y: Data | None = None, *, per_class: int = 5, runs: int = 4, progress: Progress | None = None
 ) -> Reproduction:
-    """The paper's tables under its own protocol and a leak-free one, and whether each of its findings holds.
+    """Repeat the experiment of Ko (2005), which compares output codes and decoders on eigenfaces.
 
-    One run is the paper's five random splits. A cell moves by up to a point between runs, so several are averaged.
-    `images` may also be what `read_dataset` gives, without `y`.
+    Five designs meet four decoders, under two protocols. The paper's fits PCA on all images, and reports the best C
+    and gamma on the test images, which flatters every method. The leak-free one fits and tunes on training images
+    alone. Only excerpts of the paper were available, so the features, two of the designs and two of the decoders are
+    our reconstructions. The cost is a grid search for each of the 20 pairs on each split.
+
+    Parameters
+    ----------
+    images : array-like of shape (n_images, height, width), or Dataset
+        Cropped faces of at least four people, or what `read_dataset` gives for a folder of them.
+    y : array-like of shape (n_images,), optional
+        The person in each image. A `Dataset` brings its own.
+    per_class : int, default=5
+        The count of training images for each person. The other images are tested.
+    runs : int, default=4
+        One run is the paper's five random splits. A result moves by up to a point between runs, so several are
+        averaged.
+    progress : callable, optional
+        Is called with the counts of finished and of all splits of the leak-free protocol.
+
+    Returns
+    -------
+    Reproduction
+        Its `findings` say whether each of the paper's five claims holds. Its `tables` are DataFrames by title, with
+        accuracies in percent. `write_report`, `plot_complexity` and `plot_weighted_gain` take it.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> people = np.repeat(np.arange(4), 4)
+    >>> images = rng.random((4, 8, 8))[people] + 0.1 * rng.random((16, 8, 8))
+    >>> result = reproduce_faces(images, people, per_class=3, runs=1)
+    >>> result.tables["Accuracy under the paper's protocol, %"]["margin"].to_dict()
+    {'opc': 100.0, 'n_shift': 100.0, 'tree': 100.0, 'cc': 100.0, 'all_pairs': 100.0}
     """
     data = TrainingData.of(images, y)
     splits = resampled(data, Protocol(repeats=runs, per_class=per_class)).splits

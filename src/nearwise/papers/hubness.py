@@ -23,10 +23,36 @@ OURS = "our prototypes"
 
 
 def reproduce_hubness(datasets: Datasets, *, folds: int = 10, progress: Progress | None = None) -> Reproduction:
-    """The data's properties, the seven methods' accuracy and ranks, and the same with our prototypes added.
+    """Repeat the experiment of Rodríguez Alvarez et al. (2017): five neighbour votes against two prototype methods.
 
-    All seven use k = 5. The votes use Manhattan distance on unscaled features. NPBASIR scales by itself, and
-    takes its weights from the swarm. `datasets` are as in `compare`.
+    All seven use k = 5. The votes use the Manhattan distance on unscaled features. NPBASIR, which is partly our
+    reconstruction, scales by itself and takes its weights from the swarm. The methods are ranked twice: alone, and
+    with `HubPrototypeClassifier` added on the same folds. The cost is eight fits for each fold of each data set.
+
+    Parameters
+    ----------
+    datasets : dict, Dataset or list of Dataset
+        As in `compare`: `{name: (X, y)}`, `{name: (X, y, groups)}`, or what `read_dataset` gives. Several data sets
+        are ranked as in `rank`. A single one is judged on its folds, by the corrected resampled t-test.
+    folds : int, default=10
+        The count of stratified folds.
+    progress : callable, optional
+        Is called with the counts of finished and of all folds: first for the paper's methods, then for ours.
+
+    Returns
+    -------
+    Reproduction
+        Its `findings` give the verdicts, and its `rankings` the two `Ranking` objects. Its `tables` are DataFrames
+        by title: the data's properties, accuracies in percent, ranks and tests. `write_report` takes it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> result = reproduce_hubness({"iris": (X[::3], y[::3])}, folds=2)
+    >>> accuracy = result.tables["Accuracy, %"]
+    >>> accuracy.shape, bool(accuracy.loc["iris", "HIKNN"] > 85)
+    ((1, 8), True)
     """
     named = {name: unpack(name, data) for name, data in by_name(datasets).items()}
     methods: dict[str, BaseEstimator] = {
@@ -35,7 +61,8 @@ def reproduce_hubness(datasets: Datasets, *, folds: int = 10, progress: Progress
     }
     methods["NPBASIR-CLASS"] = NPBasirClassifier(n_neighbors=5, weights="swarm")
     methods["NPBASIR SEL-CLASS"] = NPBasirClassifier(mode="select", n_neighbors=5, weights="swarm")
-    scaling = "auto" if any(data.schema.images for data, _, _ in named.values()) else "none"  # images need describing
+    # Features stay unscaled, as in the paper, but images must first be turned into features.
+    scaling = "auto" if any(data.schema.images for data, _, _ in named.values()) else "none"
     # The seed is the same, so both studies have the same folds.
     papers = score(named, methods, Protocol(folds, 1, scaling=scaling), progress)
     ours = score(named, {OURS: "prototypes"}, Protocol(folds, 1), progress)

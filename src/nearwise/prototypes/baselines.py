@@ -49,11 +49,37 @@ class Selection(PrototypeVote):
 
 
 class InsightClassifier(Selection):
-    """INSIGHT (Buza, Nanopoulos and Schmidt-Thieme 2011): keep the rows that are most often a good neighbour.
+    """Keep the rows that are most often the nearest neighbour of a row of their own class.
 
-    `merit` is "good" (GN), "relative" (GN / (N + 1)) or "xi" (GN − 2·BN), at k = 1. Each class keeps its best
-    row. A fit costs one neighbour graph.
+    This is INSIGHT (Buza, Nanopoulos and Schmidt-Thieme 2011) at k = 1 and the Euclidean distance, as a baseline for
+    `HubPrototypeClassifier`. Each class keeps its best row. A fit costs one neighbour graph. `fit_resample` gives
+    the kept rows as a training set for any other classifier.
 
+    Parameters
+    ----------
+    budget : float or int, default=0.1
+        A float is a share of the rows, and an int is a count. Each class keeps one prototype whatever the budget.
+    merit : {"good", "relative", "xi"}, default="good"
+        How rows are ranked. A row is the nearest neighbour of N others: GN of its class, and BN of other classes.
+        "good" is GN, "relative" is GN / (N + 1), and "xi" is GN − 2·BN.
+    n_neighbors : int, default=1
+        How many of the nearest prototypes vote on a query.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    prototypes_ : ndarray or sparse matrix of shape (n_prototypes, n_features)
+        The rows that were kept.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Their labels.
+    sample_indices_ : ndarray of shape (n_prototypes,)
+        Their numbers among the training rows.
+    n_features_in_ : int
+        The count of features seen in `fit`.
+
+    Examples
+    --------
     >>> InsightClassifier(2).fit([[0], [1], [3], [8], [9], [11]], list("aaabbb")).sample_indices_.tolist()
     [1, 4]
     """
@@ -64,17 +90,44 @@ class InsightClassifier(Selection):
     def _select(self, space: Space, labels: Array, n_classes: int) -> Array:
         check_choice("merit", self.merit, _MERITS)
         merit = _MERITS[self.merit](Occurrence.of(neighbors(space, 1)[1], labels, n_classes))
-        order = np.lexsort((generator(None).random(len(labels)), -merit))  # files are often sorted by class
+        # Ties are broken by lot. Files are often sorted by class, so the rows' order would favour the first classes.
+        order = np.lexsort((generator(None).random(len(labels)), -merit))
         return np.concatenate(first_of_each_class(labels, order))[: budget_count(self.budget, len(labels), n_classes)]
 
 
 class CondensedClassifier(Selection):
-    """Hart's condensed nearest-neighbour rule (1968): keep each row that those kept so far get wrong.
+    """Keep each row that the rows kept so far would get wrong.
 
-    It takes no budget, and keeps every noisy row. A pass costs rows x kept distances.
+    This is Hart's condensed nearest-neighbour rule (1968), as a baseline for `HubPrototypeClassifier`. It starts
+    from one row of each class, and passes over the others in random order until a pass adds none. It takes no
+    budget, and keeps every noisy row. A pass costs rows x kept Euclidean distances. `fit_resample` gives the kept
+    rows as a training set for any other classifier.
 
-    >>> len(CondensedClassifier().fit([[0], [1], [2], [8], [9]], list("aaabb")).sample_indices_)
-    2
+    Parameters
+    ----------
+    n_neighbors : int, default=1
+        How many of the nearest prototypes vote on a query. The selection always goes by the nearest one.
+    random_state : int, Generator or RandomState, optional
+        For the order of the rows. None is a fixed seed.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    prototypes_ : ndarray or sparse matrix of shape (n_prototypes, n_features)
+        The rows that were kept.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Their labels.
+    sample_indices_ : ndarray of shape (n_prototypes,)
+        Their numbers among the training rows.
+    n_features_in_ : int
+        The count of features seen in `fit`.
+
+    Examples
+    --------
+    >>> model = CondensedClassifier().fit([[0], [1], [2], [8], [9]], list("aaabb"))
+    >>> model.prototype_labels_.tolist(), model.predict([[7]]).tolist()
+    (['a', 'b'], ['b'])
     """
 
     def __init__(self, *, n_neighbors: int = 1, random_state: Seed = None) -> None:

@@ -28,7 +28,8 @@ from nearwise.prototypes.tuning import Tuning, tune
 from nearwise.types import Array, Data, Matrix, Seed, is_sparse
 
 MOST_PROTOTYPES = 4000  # the read-out costs prototypes² for each row
-_DISTANCES = ("plain", "ranked", "whitened", "focused", "projected", "ranked-focused")  # each can be undone
+# The maps of these distances can be inverted, which brings the prototypes back to the units of the rows.
+_DISTANCES = ("plain", "ranked", "whitened", "focused", "projected", "ranked-focused")
 _LEARNING_ROWS = 100  # with fewer, the choice of a distance is noise
 _PLACING_ROWS = 10_000
 _STRETCHING_ROWS = 1000  # with fewer, learnt feature scales fit noise
@@ -37,37 +38,61 @@ _STRETCHING_ROWS = 1000  # with fewer, learnt feature scales fit noise
 class HubPrototypeClassifier(ScoringClassifier, Resampler):
     """A few prototypes, placed so that a ridge read-out of the similarities to them classifies well.
 
-    A nearest-prototype rule suffers from hubness: a mean of many rows lies near everything. Here each
-    prototype's say is learnt instead, so one that is near everything gets little. The kernel's width and the
-    ridge come from leave-one-out, so nothing needs tuning. A fit is linear in the rows at a fixed budget, and
-    no other training row stays in the model.
+    This is nearwise's own prototype method. A nearest-prototype rule suffers from hubness: a mean of many rows lies
+    near everything. Here each prototype's weight is learnt instead, so one that is near everything gets little. The
+    kernel's width and the ridge come from leave-one-out, so nothing needs tuning.
+
+    A fit is linear in the rows at a fixed budget, and no other training row stays in the model. `fit_resample` gives
+    the prototypes as a training set for any other classifier.
 
     Parameters
     ----------
-    budget : float or int
-        A share of the rows, or a count. Each class gets one prototype whatever the budget; beyond that, at
-        most 4,000 are made.
-    mode : "generate" or "select"
-        New vectors, or real rows only.
-    distance : "auto", or a name as in `LearnedDistance`
-        The distance in which the prototypes are placed and compared. Sparse rows keep the plain one.
-    random_state : int
-        None is a fixed seed.
+    budget : float or int, default=0.1
+        A float is a share of the rows, and an int is a count. Each class keeps one prototype whatever the budget.
+        Beyond that, at most 4,000 are made.
+    mode : {"generate", "select"}, default="generate"
+        "generate" makes new vectors, by k-means in each class and then gradient steps. "select" keeps only real
+        rows, and is usually less accurate. Those rows tend to lie near boundaries, so they serve a
+        nearest-neighbour rule poorly.
+    distance : str, default="auto"
+        The distance of `LearnedDistance` in which the prototypes are placed and compared: "plain", "ranked",
+        "whitened", "focused", "projected" or "ranked-focused". "auto" chooses among them from 100 rows on. Sparse
+        rows always keep the plain one.
+    random_state : int, Generator or RandomState, optional
+        For the samples of rows and the k-means. None is a fixed seed.
 
     Attributes
     ----------
-    prototypes_, prototype_labels_, and `sample_indices_` with "select".
-    gamma_, coef_, intercept_ : the scores are `coef_ @ exp(-gamma_ * squared distances) + intercept_`.
-    distance_, map_ : the distance's name, and the function that maps rows for it.
-    feature_scales_ : what each mapped feature is multiplied by before distances are taken; None if all are 1.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    prototypes_ : ndarray or sparse matrix of shape (n_prototypes, n_features)
+        The prototypes, in the units of `X`.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Their labels.
+    sample_indices_ : ndarray of shape (n_prototypes,)
+        Their numbers among the training rows. Only "select" sets it.
+    distance_ : str
+        The name of the distance that was used.
+    map_ : Map
+        The function that maps rows for that distance.
+    feature_scales_ : ndarray or None
+        What each mapped feature is multiplied by before distances are taken. None if all are 1.
+    gamma_ : float
+        The similarity to a prototype is exp(−gamma·distance²).
+    coef_ : ndarray of shape (n_classes, n_prototypes)
+        The weight of each similarity in each class's score.
+    intercept_ : ndarray of shape (n_classes,)
+        What is added to each class's score.
+    n_features_in_ : int
+        The count of features seen in `fit`.
 
     Examples
     --------
-    >>> from sklearn.datasets import load_digits
-    >>> X, y = load_digits(return_X_y=True)
-    >>> model = HubPrototypeClassifier(30).fit(X[::2], y[::2])
-    >>> len(model.prototypes_), model.score(X[1::2], y[1::2]) > 0.96
-    (30, True)
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = HubPrototypeClassifier(6).fit(X[::2], y[::2])
+    >>> model.prototypes_.shape, model.score(X[1::2], y[1::2]) > 0.9
+    ((6, 4), True)
     """
 
     def __init__(
@@ -88,7 +113,7 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
     def fit(self, X: Data, y: Data, groups: Data | None = None) -> Self:
         """Tune, place the prototypes on a sample of the rows, and fit the read-out on all.
 
-        Tuning leaves out a row together with its copies, and with the rows of its one of `groups`.
+        Tuning leaves out a row together with its copies, and with the rows that have the same value of `groups`.
         """
         self._reset()
         check_choice("mode", self.mode, MODES)
@@ -190,6 +215,9 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
 
 def _sample(labels: Array, budget: int, n_features: int, rng: np.random.Generator) -> Array:
     """The rows that place the prototypes: every class, and as many others as the work and memory allow."""
-    count = max(_PLACING_ROWS // (1 + (n_features > _PLACING_ROWS // 2)), 5 * budget)
+    count = _PLACING_ROWS
+    if n_features > _PLACING_ROWS // 2:
+        count //= 2
+    count = max(count, 5 * budget)
     count = max(2 * budget, min(count, DEFAULT_MEMORY // (24 * max(budget + labels.max(), min(n_features, count)))))
     return np.sort(np.concatenate(first_of_each_class(labels, rng.permutation(len(labels))))[:count])

@@ -28,7 +28,7 @@ from nearwise.prototypes.similarity import check_weights, column_shares, ranges_
 from nearwise.types import Array, Data, Graph, Matrix, Seed, is_sparse
 
 _JUDGES = 1000  # rows that judge each candidate threshold
-_PRICE = 0.01  # the accuracy that keeping all rows must bring to be worth it
+_PRICE = 0.01  # a threshold's accuracy is docked by this, times the share of the rows that it keeps
 
 
 class Prototypes(NamedTuple):
@@ -39,33 +39,54 @@ class Prototypes(NamedTuple):
 
 
 class NPBasirClassifier(PrototypeVote, TableReader):
-    """Prototypes from similarity classes (Fernández Hernández et al. 2015; Frias et al. 2015).
+    """Prototypes from similarity classes, for tables of numeric and nominal features.
 
-    The first unused row gathers all rows at least `threshold` similar to it; they give one prototype and are
-    marked used. The labelling rule, the selection rule and all settings are our reconstruction. Features may
-    be numeric or nominal; a missing number takes its column's mean. A fit costs the distances within classes.
+    These are NPBASIR-CLASS and NPBASIR SEL-CLASS (Fernández Hernández et al. 2015; Frias et al. 2015). The first
+    unused row gathers all rows at least `threshold` similar to it, as `similarity_quality` defines that. They give
+    one prototype and are marked used. The labelling rule, the selection rule and all settings are our reconstruction.
+
+    A missing number takes its column's mean, and a missing nominal value is a value of its own. A fit costs the
+    distances within classes. `fit_resample` gives the prototypes as a training set for any other classifier.
 
     Parameters
     ----------
-    mode : "generate" or "select"
-        The mean (for a nominal feature, the most frequent value) of a similarity class, or its central row.
-    threshold : float in [0, 1] or "auto"
-        "auto" takes the best by leave-one-out accuracy among those that keep at most half the rows.
-    budget : float, int or None
-        With "auto": instead, the highest threshold that keeps at most this share or count of the rows.
-    n_neighbors : int
-    weights : "uniform", "swarm" or one number for each feature
-        "swarm" maximises `similarity_quality` by particle swarm, on a sample of 250 rows.
-    same_class : bool
+    mode : {"generate", "select"}, default="generate"
+        "generate" takes the mean of a similarity class, or for a nominal feature its most frequent value. "select"
+        takes its most central row.
+    threshold : float or "auto", default="auto"
+        From 0 to 1. A higher one keeps more prototypes. "auto" takes the best by leave-one-out accuracy among those
+        that keep at most half the rows.
+    budget : float or int, optional
+        Makes "auto" take the highest threshold that keeps at most this share (a float) or count (an int) of the rows.
+    n_neighbors : int, default=1
+        How many of the nearest prototypes vote on a query.
+    weights : "uniform", "swarm" or array-like of shape (n_features,), default="uniform"
+        Each feature's weight in the similarity. "swarm" maximises `similarity_quality` by particle swarm, on a
+        sample of up to 250 rows.
+    same_class : bool, default=True
         Whether a similarity class holds only rows of its first row's class. The paper does not say.
-    drop_bad_hubs : bool
-        The paper's proposal: bad hubs (k = 5) are left out, and anti-hubs join similarity classes but start none.
-    random_state : int
+    drop_bad_hubs : bool, default=False
+        Whether bad hubs (k = 5) are left out, and anti-hubs join similarity classes but start none. This follows a
+        proposal of Rodríguez Alvarez et al. (2017).
+    random_state : int, Generator or RandomState, optional
         For the swarm. None is a fixed seed.
 
     Attributes
     ----------
-    prototypes_, prototype_labels_, threshold_, feature_weights_, and `sample_indices_` with "select".
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    prototypes_ : ndarray, sparse matrix or DataFrame of shape (n_prototypes, n_features)
+        The prototypes, in the units of `X`. They are a DataFrame if there are nominal features.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Their labels.
+    sample_indices_ : ndarray of shape (n_prototypes,)
+        Their numbers among the training rows. Only "select" sets it.
+    threshold_ : float
+        The threshold that was used.
+    feature_weights_ : ndarray of shape (n_features,)
+        The weights that were used. They sum to 1.
+    n_features_in_ : int
+        The count of features seen in `fit`.
 
     Examples
     --------
@@ -240,7 +261,7 @@ class Builder:
 
     def within(self, budget: int) -> Prototypes:
         radii = np.r_[0, candidate_radii(self.space, self.parts)]
-        for _ in range(2):  # a coarse ladder, then a fine one across the rung that meets the budget
+        for _ in range(2):  # try coarse steps of radius, then fine ones within the step that meets the budget
             made = self.build(radii)
             place = next(i for i, each in enumerate(made) if len(each.labels) <= budget)
             radii = np.linspace(radii[max(place - 1, 0)], radii[place], 12)

@@ -52,8 +52,30 @@ def _quality(both: Array, similar: Array, class_sizes: Array) -> Array:
 
 
 def similarity_quality(X: Data, y: Data, threshold: float, weights: Data | None = None) -> float:
-    """How well similarity classes match the true classes: the mean Dice overlap Θ, from 0 to 1.
+    """Measure how well the similarity classes of NPBASIR match the true classes.
 
+    The similarity of two rows is the weighted mean, over the features, of 1 − |a − b| / range for a number, and of
+    whether a = b for a nominal value. A row's similarity class holds all rows at least `threshold` similar to it. The
+    relation and the measure are recalled from Filiberto et al. (2010). The cost is the distances between all rows.
+
+    Parameters
+    ----------
+    X : array-like, DataFrame or sparse matrix of shape (n_rows, n_features)
+        Numeric or nominal features. A missing number takes its column's mean.
+    y : array-like of shape (n_rows,)
+        The labels.
+    threshold : float
+        The least similarity, from 0 to 1, at which two rows count as similar.
+    weights : array-like of shape (n_features,), optional
+        Each feature's weight. They must not be negative, and are scaled to sum to 1. By default they are equal.
+
+    Returns
+    -------
+    float
+        Θ, the mean Dice overlap of each row's similarity class with its true class. 1 is a perfect match.
+
+    Examples
+    --------
     >>> similarity_quality([[0.0], [1.0], [9.0], [10.0]], list("aabb"), threshold=0.8)
     1.0
     """
