@@ -4,6 +4,7 @@ import warnings
 from benchmarks import (
     accuracy,
     answers,
+    audit,
     data,
     default,
     encoders,
@@ -20,7 +21,7 @@ from benchmarks import (
 
 SECTIONS = {
     function.__name__.replace("_", "-"): function
-    for module in (default, encoders, answers, svm, neighbors, study, scale, files, faces, accuracy, sweep, gpu)
+    for module in (default, encoders, answers, audit, svm, neighbors, study, scale, files, faces, accuracy, sweep, gpu)
     for function in module.SECTIONS
 }
 WITHOUT_DATA = ["all-pairs", "one-per-class", "graph"]

@@ -1,10 +1,9 @@
-"""Face recognition, telling unknown from known, and the speed of the face paper's experiment."""
+"""Face recognition, and the speed of the face paper's experiment."""
 
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 from benchmarks import data
@@ -31,26 +30,6 @@ def recognition():
         table.add(name, *means)
 
 
-def unknown():
-    """The svm method with reject = 0.05."""
-    table = Table("set", "area under the ROC curve", "known turned away, %", "unknown turned away, %")
-
-    def measure(X, y, known, strangers):
-        model = fit_model(X, y, method="svm", reject=0.05)
-        scores = [model.familiarity(rows) for rows in (known, strangers)]
-        area = roc_auc_score(np.repeat([1, 0], [len(known), len(strangers)]), np.concatenate(scores))
-        return area, *(100 * np.mean(each < model.threshold_) for each in scores)
-
-    table.add("clinc150", *measure(*data.split("clinc150")[:3], np.load(data.find("clinc150"))["X_unknown"]))
-    (X, y), rng, runs = _faces("orl"), np.random.default_rng(1), []
-    for _ in range(10):
-        out = np.isin(y, rng.permutation(40)[:10])
-        (train, test) = TrainingData.of(X, y).draw(5, rng)
-        train, test = train[~out[train]], test[~out[test]]
-        runs.append(measure(X[train], y[train], X[test], X[out]))
-    table.add("orl, 10 people left out, 10 splits", *np.mean(runs, axis=0))
-
-
 def face_experiment():
     """Five splits of the design x decoder x grid experiment on ORL; SVC is timed on every 25th machine."""
     X, y = _faces("orl")
@@ -68,4 +47,4 @@ def face_experiment():
     Table("nearwise, s", "SVC, if shared perfectly over the cores, s", "ratio").add(seconds, peer, peer / seconds)
 
 
-SECTIONS = [recognition, unknown, face_experiment]
+SECTIONS = [recognition, face_experiment]

@@ -12,7 +12,6 @@ from .features.faces import Eigenfaces as Eigenfaces
 from .features.faces import GradientHistograms as GradientHistograms
 from .features.preprocessor import Preprocessor as Preprocessor
 from .hubness.diagnosis import Diagnosis as Diagnosis
-from .hubness.diagnosis import diagnose as diagnose
 from .hubness.knn import HubnessKNN as HubnessKNN
 from .hubness.transformer import HubnessGraph as HubnessGraph
 from .io.modelfile import load as load
@@ -21,6 +20,9 @@ from .io.predict import FilePrediction as FilePrediction
 from .io.read import read_dataset as read_dataset
 from .kernel.classifier import LearnedKernelClassifier as LearnedKernelClassifier
 from .kernel.transformer import LearnedDistance as LearnedDistance
+from .model.audit import audit as audit
+from .model.diagnose import diagnose as diagnose
+from .model.findings import Audit as Audit
 from .model.fitting import fit_model as fit_model
 from .model.model import Model as Model
 from .model.reduce import reduce_dataset as reduce_dataset
@@ -34,12 +36,17 @@ from .prototypes.learned import HubPrototypeClassifier as HubPrototypeClassifier
 from .prototypes.npbasir import NPBasirClassifier as NPBasirClassifier
 from .prototypes.similarity import similarity_quality as similarity_quality
 from .report.diagram import plot_ranking as plot_ranking
+from .report.map import plot_map as plot_map
 from .report.page import write_report as write_report
 from .report.plots import plot_budget_curve as plot_budget_curve
 from .report.plots import plot_complexity as plot_complexity
 from .report.plots import plot_occurrence as plot_occurrence
 from .report.plots import plot_sizes as plot_sizes
 from .report.plots import plot_weighted_gain as plot_weighted_gain
+from .report.practice import plot_calibration as plot_calibration
+from .report.practice import plot_confusions as plot_confusions
+from .report.practice import plot_importances as plot_importances
+from .report.practice import plot_precision as plot_precision
 from .study.curve import budget_curve as budget_curve
 from .study.ranking import Ranking as Ranking
 from .study.ranking import rank as rank

@@ -34,7 +34,9 @@ def test_the_main_job(run, tmp_path):
         path.name for path in folder.iterdir()
     }
     assert list(pd.read_csv(folder / "scores.csv").columns[:4]) == ["dataset", "method", "fold", "accuracy"]
-    assert json.loads(run("rank nearwise-people/scores.csv --json").out)["verdict"] in out
+    assert out.startswith("The winner is svm")
+    assert "95% interval" in out.splitlines()[0]
+    assert json.loads(run("rank nearwise-people/scores.csv --json").out)["winner"] == "svm"
 
     pd.read_csv("people.csv").iloc[::-1, ::-1].replace("red", "new").to_csv("again.csv", index=False)
     out, err = run("predict nearwise-people/model.nw again.csv --top 2")
@@ -42,6 +44,46 @@ def test_the_main_job(run, tmp_path):
     assert list(answers.columns) == ["id", "prediction", "confidence", "prediction_2", "confidence_2"]
     assert answers.loc[0, ["id", "prediction"]].tolist() == ["p89", "top"]
     assert "Accuracy" in err
+
+
+def test_a_users_own_method_takes_part(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    (tmp_path / "my_baselines.py").write_text("from sklearn.naive_bayes import GaussianNB\nbayes = GaussianNB()\n")
+    out, _ = run("compare people.csv --methods svm my_baselines:bayes --repeats 1")
+    assert "my_baselines:bayes scores" in out.splitlines()[0]
+    _, err = run("compare people.csv --methods sklearn.tree:DecisionTreeClassifier --repeats 1")
+    assert "No model is saved" in err
+    assert not (tmp_path / "nearwise-people/model.nw").exists()
+    assert "Cannot make the method" in run("compare people.csv --methods my_baselines:absent", 2).err
+
+
+@pytest.mark.parametrize("baseline", ["logistic", "boosting"])
+def test_a_baseline_that_wins_is_saved(run, baseline):
+    out, _ = run(f"compare people.csv --methods largest-class {baseline} --repeats 1 --out results")
+    assert out.startswith(f"The winner is {baseline}")
+    assert nw.load("results/model.nw").method == baseline
+
+
+def test_an_audit_writes_its_findings(run, tmp_path):
+    people = pd.read_csv("people.csv")
+    truth, people.loc[0, "grade"] = people.loc[0, "grade"], people.loc[89, "grade"]
+    people.assign(id="=" + people["id"]).to_csv("spoilt.csv", index=False)
+    people.drop(columns="grade")[:20].to_csv("new.csv", index=False)
+    for _ in range(2):  # its own findings may be replaced
+        out, _ = run("audit spoilt.csv -o findings.csv --unlabelled new.csv")
+    found = pd.read_csv("findings.csv")
+    assert found.loc[0, ["finding", "row", "id", "suggested"]].tolist() == ["wrong label", 0, "'=p0", truth]
+    assert sorted(found["id"][found["finding"] == "label next"]) == sorted(people["id"][:20])
+    assert "wrong label" in out
+    assert "would be lost" in run("audit spoilt.csv -o people.csv", 2).err
+
+
+@pytest.mark.parametrize("header", ["problem,algorithm,auc", "a,b,c", "Classifier,Dataset,F1"])
+def test_rank_reads_a_long_table_under_any_names(run, tmp_path, header):
+    lines = [(f"set{i}", name, 0.5 + i / 20 + j / 100) for i in range(6) for j, name in enumerate(["x", "y", "z"])]
+    table = pd.DataFrame(lines).iloc[:, [1, 0, 2] if header[0] == "C" else [0, 1, 2]]
+    table.to_csv("long.csv", header=header.split(","), index=False)
+    assert json.loads(run("rank long.csv --json").out)["mean_ranks"] == {"z": 1, "y": 2, "x": 3}
 
 
 def test_a_fixed_test_file(run):

@@ -27,7 +27,7 @@ def test_the_promised_gain_holds_on_fresh_rows(hubby):
     X, y, queries, truth = hubby
     found = diagnose(X, y)
     assert "It hurts" in found.verdict
-    assert found.remedy["vote"] in found.verdict
+    assert found.remedy["vote"] in repr(found)
     assert found.best_accuracy == pytest.approx(HubnessKNN(**found.remedy).fit(X, y).score(queries, truth), abs=0.04)
     assert found.classes.loc[0, ["class", "mostly_from"]].tolist() == [1, 0]
 

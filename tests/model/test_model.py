@@ -5,7 +5,7 @@ from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 
 from nearwise import InputError, Model, fit_model, reduce_dataset
-from nearwise.model.methods import METHODS, Shape, usual_methods
+from nearwise.model.methods import METHODS, SETS, Shape
 
 
 @pytest.mark.parametrize("method", [*METHODS, LogisticRegression()], ids=str)
@@ -13,7 +13,7 @@ def test_every_method_learns_a_raw_table(table, method):
     X, y = table
     model = fit_model(X[::2], y[::2], method=method)
     answers = model.answer(X[1::2][["colour", "ratio", "salary"]], top=2)
-    assert np.mean(answers["prediction"] == y[1::2]) > 0.75
+    assert np.mean(answers["prediction"] == y[1::2]) > (0.3 if method == "largest-class" else 0.75)
     assert_array_equal(answers["prediction"], model.predict(X[1::2]))
     assert (answers["confidence"] >= answers["confidence_2"]).all()
 
@@ -47,10 +47,12 @@ def test_reject_needs_rows_to_hold_out(faces):
 
 
 def test_size_decides_which_methods_run():
-    assert usual_methods(Shape(15_000, 384, 150))[1] == []
-    run, costly = usual_methods(Shape(200_000, 256, 10_000))
-    assert ("shortlist" in run, "svm" in costly) == (True, True)
-    assert usual_methods(Shape(1_000_000, 128, 10))[0] == ["kernel", "prototypes"]
+    def costly(*shape):
+        return {name for name in SETS["usual"] if not METHODS[name].affordable(Shape(*shape))}
+
+    assert costly(3000, 30, 4) == set()
+    assert costly(15_000, 384, 150) == {"boosting"}
+    assert set(SETS["usual"]) - costly(1_000_000, 128, 10) == {"largest-class", "logistic", "prototypes", "kernel"}
 
 
 def test_reduced_rows_are_in_the_raw_units(table):

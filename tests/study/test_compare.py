@@ -30,7 +30,7 @@ def splits_of(study):
 def test_each_score_is_that_of_the_public_estimator(blobs):
     X, y = blobs[0][:160], blobs[1][:160]
     study = nw.compare({"blobs": (X, y)}, folds=2, repeats=1)
-    assert len(study.table) == 12
+    assert len(study.table) == 9
     for line in study.scores.itertuples():
         train, test = splits_of(study)[line.fold]
         answers = nw.Model(line.method).fit(X[train], y[train]).predict(X[test])
@@ -77,13 +77,14 @@ def test_groups_per_class_and_a_fixed_test_set(blobs):
     )
     study = nw.compare({"t": (X, y)}, test=(queries, np.r_[9, truth[1:]]), **QUICK)
     assert study.table.loc["knn", "accuracy"] == nw.Model("knn").fit(X, y).score(queries, np.r_[9, truth[1:]])
-    assert "McNemar" in study.verdict
+    assert "McNemar" in study.ranking.verdict
+    assert "±" not in repr(study)
     assert "'9'" in study.notes[0]
 
 
 def test_tiny_classes_get_a_note(blobs):
-    study = nw.compare({"tiny": (blobs[0][:60], np.r_[7, 8, 8, blobs[1][3:60]])}, folds=3, repeats=1)
-    assert len(study.table) == 12
+    study = nw.compare({"tiny": (blobs[0][:60], np.r_[7, 8, 8, blobs[1][3:60]])}, methods="papers", folds=2, repeats=1)
+    assert len(study.table) == 15
     assert "'7', '8'" in study.notes[0]
 
 

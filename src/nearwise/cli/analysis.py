@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -48,7 +49,7 @@ def compare(
     reading: Reading = READING,
     resources: Resources = RESOURCES,
 ) -> None:
-    """Diagnose hubness, compare methods, and save a report and the best model.
+    """Compare methods and baselines, and save a report and the best model.
 
     Parameters
     ----------
@@ -57,7 +58,8 @@ def compare(
     out
         The folder for the results. By default nearwise-NAME. The same command goes on where it stopped.
     methods
-        Names from `nearwise methods`, parted by commas or spaces.
+        Names from `nearwise methods`, parted by commas or spaces; module:name for your own; usual (the default) or
+        papers for several.
     folds
         The count of stratified folds.
     repeats
@@ -87,37 +89,52 @@ def compare(
             output.note(held_out.summary)
         out = out or Path("nearwise-" + (re.sub(r"[^\w.-]+", "-", datasets[0].name) if len(data) == 1 else "study"))
         names = methods and [name for word in methods for name in word.replace(",", " ").split()]
+        if any(":" in name for name in names or ()):
+            sys.path.insert(0, "")  # as `python -m` does, so that a module in this folder is found
         folder = Folder(out, reading.inputs(*data, *filter(None, [test])))
         protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed, encoder, goal)
         with output.progress():
             tasks, prepared = plan_tasks(datasets, held_out, names, protocol)
             with folder.locked():
                 study = run_study(tasks, prepared, folder, overwrite)
+                saved = _save_winner(study, out / "model.nw")
                 announce("Writing the report")
-                nearwise.write_report(study, out / "report.html", shlex.join(output.invocation))
-                if study.best_model:
-                    nearwise.save(study.best_model, out / "model.nw")
+                nearwise.write_report(study, out / "report.html", shlex.join(output.invocation), saved)
     if json:
         output.show_json(study.to_dict())
     else:
-        _show_study(study, goal)
-    model = f" and model.nw ({study.best_model.summary})" if study.best_model else ""
+        _show_study(study, goal, saved)
+    model = f" and model.nw ({study.best_model.summary})" if study.best_model and saved else ""
     output.note(f"Wrote report.html, scores.csv{model} in {out}")
 
 
-def _show_study(study: "Study", goal: str) -> None:
+def _save_winner(study: "Study", path: Path) -> str | None:
+    from nearwise.io.modelfile import can_be_saved
+
+    if study.best_model is None:
+        return None
+    if not can_be_saved(study.best_model):
+        output.note(f"No model is saved: {study.best_method} is your own code, which a model file cannot hold.")
+        return None
+    nearwise.save(study.best_model, path)
+    return shlex.quote(str(path))
+
+
+def _show_study(study: "Study", goal: str, saved: str | None) -> None:
     from nearwise.model.estimate import GOALS
     from nearwise.study.tables import readable
 
     for note in study.notes:
         output.note(note)
-    for name, trial in study.trials.items():
-        if trial.diagnosis:
-            output.say(trial.diagnosis.verdict if study.only else f"{name}: {trial.diagnosis.verdict}")
+    output.say(f"{study.verdict} It is saved as {saved}." if saved else study.verdict)
+    if steps := study.next_steps(saved):
+        output.say_list("Next:", steps)
     output.show(
         readable(study.table), f"From {study.only.plan.design}:" if study.only else f"{GOALS[goal].capitalize()}, %:"
     )
-    output.say(study.verdict)
+    for name, trial in study.trials.items():
+        if trial.diagnosis:
+            output.say(trial.diagnosis.verdict if study.only else f"{name}: {trial.diagnosis.verdict}")
 
 
 def diagnose(
@@ -194,7 +211,8 @@ def rank(
     Parameters
     ----------
     scores
-        A line for each data set and a column for each method; or a study's scores.csv.
+        A line for each data set and a column for each method; or a line for each data set and method, in three
+        columns or as in a study's scores.csv.
     test
         Test pairs by mean ranks, or by Wilcoxon's signed ranks.
     control

@@ -6,6 +6,7 @@ from cyclopts import App, Parameter
 
 import nearwise
 from nearwise.cli.analysis import compare, diagnose, rank, reproduce
+from nearwise.cli.audit import audit
 from nearwise.cli.models import fit, methods, predict, reduce, update
 
 app = App(
@@ -18,6 +19,17 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-_COMMANDS: list[Callable[..., None]] = [compare, diagnose, fit, predict, update, reduce, rank, reproduce, methods]
+_COMMANDS: list[Callable[..., None]] = [
+    fit,
+    predict,
+    update,
+    audit,
+    compare,
+    diagnose,
+    reduce,
+    rank,
+    reproduce,
+    methods,
+]
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)

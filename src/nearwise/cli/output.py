@@ -34,13 +34,18 @@ def note(text: str) -> None:
     _write(text, sys.stderr)
 
 
-def say(text: str) -> None:
-    """A paragraph, wrapped only for a terminal."""
+def _wrapped(text: str, indent: str = "") -> str:
+    """Only a terminal needs that."""
     width = min(shutil.get_terminal_size().columns, 110)
-    _write(
-        (textwrap.fill(text, width, break_on_hyphens=False) if sys.stdout.isatty() else text) + "\n",
-        sys.stdout,
-    )
+    return textwrap.fill(text, width, subsequent_indent=indent, break_on_hyphens=False) if sys.stdout.isatty() else text
+
+
+def say(text: str) -> None:
+    _write(_wrapped(text) + "\n", sys.stdout)
+
+
+def say_list(title: str, items: list[str]) -> None:
+    _write("\n".join([title, *(_wrapped(f"- {item}", "  ") for item in items), ""]), sys.stdout)
 
 
 def show(table: "pd.DataFrame", title: str | None = None) -> None:

@@ -55,6 +55,8 @@ class OutputCodeSVCCV(CodedSVM):
     cv : int, splitter or iterable of splits, default=5
         As in scikit-learn. A count of folds is stratified. It is shuffled only if `random_state` or `groups` is
         given, or a class has fewer rows than there are folds.
+    tuning_rows : int, optional
+        Of more rows than this, only a random sample is searched, which is far quicker. `cv` must then be a count.
     code : str, list of str, or array-like of shape (n_classes, n_machines), default="opc"
         A design of `code_matrix`, a list of designs to choose among, or a matrix whose rows follow `classes_`.
     decoding : str or list of str, default="auto"
@@ -118,6 +120,7 @@ class OutputCodeSVCCV(CodedSVM):
         gammas: Sequence[float | str] | None = None,
         widths: Sequence[float] = (1 / 16, 1 / 4, 1.0, 4.0),
         cv: Any = 5,
+        tuning_rows: int | None = None,
         code: Data = "opc",
         decoding: str | Sequence[str] = "auto",
         scoring: str = "accuracy",
@@ -135,6 +138,7 @@ class OutputCodeSVCCV(CodedSVM):
         self.gammas = gammas
         self.widths = widths
         self.cv = cv
+        self.tuning_rows = tuning_rows
         self.scoring = scoring
         self.code = code
         self.decoding = decoding
@@ -151,12 +155,13 @@ class OutputCodeSVCCV(CodedSVM):
     def fit(self, X: Data, y: Data, sample_weight: Data | None = None, groups: Data | None = None) -> Self:
         """Try the grid, then train on all rows. Rows of one of `groups` stay in one fold."""
         data = self._sorted_rows(X, y, sample_weight, groups, _listed("kernel", self.kernel)[0])
-        points, splits = self._search(data)
+        searched = self._sample(data)
+        points = self._search(searched)
         # Ties go to the larger C. With one row in each class all points tie, and only a large C fits those rows.
         by_C = sorted(points, key=lambda t: -t.params["C"])
         top = max(np.mean(point.accuracies) for point in points)
         # Log loss decides only among the points whose accuracy is within noise of the best.
-        slack = 1.5 * np.sqrt(top * (1 - top) / len(data.rows)) if self.scoring == "log_loss" else 0
+        slack = 1.5 * np.sqrt(top * (1 - top) / len(searched.rows)) if self.scoring == "log_loss" else 0
         best = min((t for t in by_C if np.mean(t.accuracies) >= top - slack - 1e-12), key=lambda t: t.log_loss)
         self.best_params_ = best.params
         self.best_score_ = float(np.mean(best.accuracies))
@@ -174,7 +179,7 @@ class OutputCodeSVCCV(CodedSVM):
             data, self._kernel(best.params["kernel"], best.params["gamma"]), best.code, self.C_, reused=False
         )
         if self.probability == "coupling":
-            self._calibrate(self._held_out(trainer, self.C_, splits))
+            self._calibrate(self._held_out(trainer, self.C_, self._splits(data)))
         self._train(trainer, self.C_)
         return self
 
@@ -187,16 +192,21 @@ class OutputCodeSVCCV(CodedSVM):
         settled = {"Cs": [best["C"]], "gammas": [best["gamma"]], "kernel": best["kernel"], "decoding": best["decoding"]}
         return clone(self).set_params(cv=2, **settled, **design)
 
-    def _search(self, data: SortedRows) -> tuple[list[GridPoint], list[Split]]:
+    def _sample(self, data: SortedRows) -> SortedRows:
+        if self.tuning_rows is None or len(data.rows) <= check_count("tuning_rows", self.tuning_rows, 2):
+            return data
+        check_count("With tuning_rows, cv", self.cv, 2)
+        places = data.training.subset(data.rows, features=False).sample(self.tuning_rows, self.random_state)
+        rows = data.rows[places]
+        return SortedRows(data.space.subset(rows), data.training.subset(rows, features=False), data.weights[places])
+
+    def _search(self, data: SortedRows) -> list[GridPoint]:
         check_choice("scoring", self.scoring, ("accuracy", "log_loss"))
         Cs = sorted({check_number("Each of Cs", C) for C in _listed("Cs", self.Cs)})
         several = isinstance(self.code, list | tuple) and all(isinstance(name, str) for name in self.code)
         designs = _listed("code", self.code) if several else [data.own_rows(self.code)]
         codes = [self._design(design, len(data.classes), data.centroids) for design in designs]
-        splits = [data.sorted_split(split) for split in self._splits(data)]
-        splits = [(train, test) for train, test in splits if len(train) and len(test)]
-        if not splits:
-            raise InputError("Cross-validation needs at least one split with rows on both sides.")
+        splits = self._splits(data)
         # A cache that computes kernel rows on demand is laid out for one design. Prefer a design that leaves classes
         # out, because the others can read any layout.
         finest = min(codes, key=lambda code: bool(code.matrix.all()))
@@ -206,7 +216,7 @@ class OutputCodeSVCCV(CodedSVM):
             for design, code in zip(designs, codes, strict=True):
                 points += self._points(trainer, design if isinstance(design, str) else "custom", code, Cs, splits)
             del trainer  # the next kernel needs its memory
-        return points, splits
+        return points
 
     def _kernels(self, data: SortedRows) -> Iterator[Kernel]:
         names = _listed("kernel", self.kernel)
@@ -228,6 +238,13 @@ class OutputCodeSVCCV(CodedSVM):
             yield from (self._kernel(name, gamma) for gamma in gammas)
 
     def _splits(self, data: SortedRows) -> list[Split]:
+        splits = [data.sorted_split(split) for split in self._folds(data)]
+        splits = [(train, test) for train, test in splits if len(train) and len(test)]
+        if not splits:
+            raise InputError("Cross-validation needs at least one split with rows on both sides.")
+        return splits
+
+    def _folds(self, data: SortedRows) -> list[Split]:
         cv, codes, groups = self.cv, data.all_codes, data.training.groups
         if isinstance(cv, Integral):
             too_few = np.bincount(codes).min() < check_count("cv", cv, 2)  # scikit-learn would warn or refuse

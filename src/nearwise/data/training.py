@@ -117,6 +117,12 @@ class TrainingData:
         """`count` random rows of each class to train on."""
         return draw_per_class(self.codes, self.groups, count, generator(seed))
 
+    def sample(self, count: int, seed: Seed = None) -> Array:
+        """About `count` random rows, in order, with some of every class."""
+        if len(self) <= count:
+            return np.arange(len(self))
+        return np.flatnonzero(~self.hold_out(len(self) - count, seed))
+
     def hold_out(self, count: int, seed: Seed = None) -> Array:
         """A mask of about `count` random rows, in whole groups, that leaves each class a row."""
         rng = generator(seed)

@@ -7,22 +7,16 @@ import numpy as np
 import pandas as pd
 
 from nearwise.arrays import first_places
-from nearwise.data.rows import Rows, as_dataset
 from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
-from nearwise.estimator import check_count
-from nearwise.features.columns import has_gaps
-from nearwise.features.encoders.table import with_encoders
-from nearwise.features.preprocessor import DESCRIPTORS, SCALINGS, Preprocessor
+from nearwise.features.preprocessor import SCALINGS
 from nearwise.hubness.occurrence import Occurrence, imbalance, inequality, outliers
 from nearwise.hubness.remedies import attempts, fair_accuracy, usable_reductions
 from nearwise.hubness.votes import VOTES, Rule
 from nearwise.pairwise.approximate import measure_recall
-from nearwise.pairwise.metrics import Metric
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.validation import check_rows
-from nearwise.types import Array, Data, Json
+from nearwise.types import Array, Json
 
 MOST_ROWS_FOR_REDUCTIONS = 20_000
 _MEASURES = {
@@ -49,9 +43,59 @@ def _no_rows() -> Array:
 
 @dataclass(repr=False, eq=False)
 class Diagnosis:
-    """What `diagnose` found. Rows count from 0, the worst first. What needs labels is None or empty without.
+    """What `diagnose` found.
 
-    `remedy` holds the arguments of the best `HubnessKNN`, and `classes` has a line for each class.
+    Rows count from 0, the worst first. What needs labels is None or empty without them.
+
+    Parameters
+    ----------
+    n_rows, n_features, k : int
+        The size of the data, and the length of a neighbour list.
+    scaling : str
+        How the rows were scaled; see `Preprocessor`.
+    occurrence : ndarray
+        For each row, how many lists it is in.
+    hubs, antihubs : ndarray
+        The rows whose occurrence is over two standard deviations above the mean, and those in no list.
+    max_occurrence : int
+        The most lists that one row is in.
+    tied_share : float
+        The share of lists that end in a tie.
+    recall : float or None
+        The share of true neighbours that an approximate search found.
+    skewness, robin_hood, gini, atkinson : float
+        Measures of how uneven the occurrence is. All are 0 where it is even.
+    antihub_share, hub_occurrence : float
+        The share of rows in no list, and the share of places that are held by rows in 2k lists or more.
+    n_classes, copies : int, optional
+        The count of classes, and of copies that were left out of the accuracies.
+    grouped : bool, default=False
+        Whether whole groups were left out for the accuracies.
+    bad_occurrence : ndarray, optional
+        For each row, how many lists of other classes it is in.
+    bad_hubs, suspect_labels : ndarray, optional
+        The rows whose bad occurrence stands out as a hub's does, and those that `audit` takes for wrong labels.
+    bad_share, majority_share, relative_imbalance : float, optional
+        The share of neighbours of another class, the share of the largest class, and the imbalance from 0 to 1.
+    plain_accuracy, best_accuracy : float, optional
+        Of the majority vote and of the best remedy, on rows that were left out.
+    remedy : dict, optional
+        The arguments of the best `HubnessKNN`.
+    classes : DataFrame, optional
+        A line for each class: the share of its neighbours that are of other classes, and the main intruder.
+
+    Attributes
+    ----------
+    verdict : str
+        The findings in plain words.
+    measures : DataFrame
+        The numbers with their meanings, as text.
+
+    Examples
+    --------
+    >>> from nearwise import diagnose
+    >>> diagnose([[0.0], [1.0], [2.0], [9.0]], k=1).antihubs.tolist()[-1]
+    3
     """
 
     n_rows: int
@@ -89,8 +133,8 @@ class Diagnosis:
         """The findings in plain words."""
         level = "little" if self.skewness < 1 else "moderate" if self.skewness < 2.5 else "strong"
         sentences = [
-            f"There is {level} hubness: one row is in {self.max_occurrence:,} neighbour lists where {self.k} is "
-            f"the mean, and {self.antihub_share:.0%} of rows are in none (skewness {self.skewness:.2f})."
+            f"There is {level} hubness: one row is among the {self.k} nearest neighbours of {self.max_occurrence:,} "
+            f"others, and {self.antihub_share:.0%} of rows are nobody's neighbour."
         ]
         if self.tied_share > 0.1:
             sentences.append(f"Distances tie at the end of {self.tied_share:.0%} of lists; ties are drawn by lot.")
@@ -102,15 +146,14 @@ class Diagnosis:
         if self.remedy is None or self.plain_accuracy is None or self.best_accuracy is None:
             return ["Without labels, there is no telling whether it hurts."]
         gain = 100 * (round(self.best_accuracy, 3) - round(self.plain_accuracy, 3))
-        name = f"the {self.remedy['vote']} vote" + (f" with {r}" if (r := self.remedy["reduction"]) else "")
         judged = "whole groups left out" if self.grouped else "leave-one-out"
-        plain = f"plain {self.k}-NN ({self.plain_accuracy:.1%}, {judged})"
+        plain = f"a plain vote of the neighbours ({self.plain_accuracy:.1%}, {judged})"
         if gain < 0.05:
-            sentences = [f"It does not hurt: no vote or reduction regains anything on {plain}."]
+            sentences = [f"It does not hurt: no remedy for hubs gains anything on {plain}."]
         else:
             matters = gain >= 1 and gain * self.n_rows >= 500  # a point, and five rows
             lead = "It hardly hurts:" if not matters else "Still," if level == "little" else "It hurts:"
-            sentences = [f"{lead} {name} regains {gain:.1f} points on {plain}, reaching {self.best_accuracy:.1%}."]
+            sentences = [f"{lead} the best remedy for hubs gains {gain:.1f} points on {plain}."]
         if self.n_rows > MOST_ROWS_FOR_REDUCTIONS:
             sentences.append(f"Above {MOST_ROWS_FOR_REDUCTIONS:,} rows only the votes are tried.")
         if self.copies:
@@ -124,6 +167,8 @@ class Diagnosis:
         """The numbers, with their meanings, as text."""
         values = {meaning: getattr(self, name) for name, meaning in _MEASURES.items()}
         lines = [(m, f"{v:,}" if isinstance(v, int) else f"{v:.3f}") for m, v in values.items() if v is not None]
+        if self.remedy:
+            lines.append(("That remedy", " with ".join(filter(None, [self.remedy["vote"], self.remedy["reduction"]]))))
         return pd.DataFrame(lines, columns=["measure", "value"])
 
     @property
@@ -155,46 +200,6 @@ class Diagnosis:
         tables = [self.measures, *([] if self.classes is None else [self.classes.head(10)])]
         shown = (table.to_html(index=False, float_format="{:.3f}".format) for table in tables)
         return f"<p>{escape(self.verdict)}</p>{''.join(shown)}"
-
-
-def diagnose(
-    X: Data,
-    y: Data | None = None,
-    *,
-    k: int = 5,
-    metric: str = "euclidean",
-    p: float = 2.0,
-    scaling: str | None = None,
-    approximate: bool = False,
-    groups: Data | None = None,
-    encoder: str = "auto",
-) -> Diagnosis:
-    """Measure hubness and, with labels, what it costs and what regains it.
-
-    Numbers are taken as they are unless `scaling` names one of `Preprocessor`'s; images, texts and cells are always
-    described first, with `encoder` as in `fit_model`. The gain is cross-validated over the choice of remedy, so it
-    holds on fresh rows; no row is judged by its copies, or by rows of its one of `groups`. `X` may also be what
-    `read_dataset` gives, without `y`. The cost is one neighbour graph, and with labels one more for each reduction.
-
-    >>> rng = np.random.default_rng(0)
-    >>> diagnose(rng.normal(size=(500, 200))).verdict[:24]
-    'There is strong hubness:'
-    """
-    check_count("k", k)
-    dataset = as_dataset(X)
-    labelled = y is not None or dataset.y is not None
-    data = TrainingData.of(dataset, y, groups) if labelled else None
-    rows = Rows.of(dataset.schema, dataset.X) if data is None else data.rows
-    rows = rows if scaling in DESCRIPTORS else with_encoders(rows, encoder)[0]
-    preprocessor = Preprocessor(
-        scaling or ("auto" if rows.schema.images or rows.schema.cells or rows.encoded else "none")
-    )
-    numbers, scaled_as = rows.numbers, "none"
-    ready = preprocessor.scaling == "none" and rows.schema.is_numeric and not has_gaps(numbers)
-    if metric != "precomputed" and not ready:
-        numbers, scaled_as = preprocessor.fit(rows).numbers(rows), preprocessor.scaling_
-    space = check_rows(numbers, Metric.named(metric, p), approximate)
-    return diagnose_space(space, data, rows.schema.n_features, scaled_as, k)
 
 
 def diagnose_space(space: Space, data: TrainingData | None, n_features: int, scaling: str, k: int = 5) -> Diagnosis:
@@ -230,6 +235,8 @@ def _label_findings(space: Space, k: int, data: TrainingData) -> Json:
     reductions = usable_reductions(space) if len(space) <= MOST_ROWS_FOR_REDUCTIONS else []
     if not reductions or distinct is not space:
         neighbors(space, min(k + 1, len(space) - 1))  # one search then serves the count of ties too
+    if reductions:
+        distinct.keep_products()
     tried = attempts(distinct, judged, [None, *reductions], [k], [Rule(vote) for vote in VOTES])
     right = np.stack([attempt.right for attempt in tried])
     lists = neighbors(space, k)[1]
@@ -242,7 +249,6 @@ def _label_findings(space: Space, k: int, data: TrainingData) -> Json:
         "grouped": judged.groups is not None,
         "bad_occurrence": counts.bad.astype(int),
         "bad_hubs": outliers(counts.bad),
-        "suspect_labels": _suspects(counts, lists),
         "bad_share": float(counts.bad.sum() / counts.total.sum()),
         **imbalance(counts.class_sizes),
         "plain_accuracy": plain,
@@ -250,16 +256,6 @@ def _label_findings(space: Space, k: int, data: TrainingData) -> Json:
         "remedy": {"n_neighbors": k, "vote": best.rule.vote, "reduction": best.reduction},
         "classes": _class_table(counts, classes),
     }
-
-
-def _suspects(counts: Occurrence, lists: Array) -> Array:
-    """Rows whose nearest neighbour, and four in five of all, are of one other class, and that mostly mislead."""
-    around = counts.labels[lists]
-    rival = np.sort(around, axis=1)[:, lists.shape[1] // 2]  # a class with a majority is the median
-    agreement = np.mean(around == rival[:, None], axis=1)
-    apart = (rival != counts.labels) & (around[:, 0] != counts.labels) & (counts.class_sizes[counts.labels] > 1)
-    rows = np.flatnonzero(apart & (agreement >= 0.8) & (counts.bad >= counts.good))
-    return rows[np.lexsort((counts.good[rows] - counts.bad[rows], -agreement[rows]))]
 
 
 def _class_table(counts: Occurrence, classes: Array) -> pd.DataFrame:

@@ -22,6 +22,8 @@ from nearwise.pairwise.space import Space
 from nearwise.pairwise.validation import check_queries, check_rows
 from nearwise.types import Array, Data
 
+_MOST_TRIED = 4000
+
 
 class HubnessKNN(Classifier):
     """Nearest-neighbour votes that use how each training row has behaved as a neighbour.
@@ -62,7 +64,8 @@ class HubnessKNN(Classifier):
         - "dissim_local": by the distance to the centroid of ten neighbours (Hara et al. 2016). Euclidean only.
         - "shared_neighbors": by the share of 50 neighbours in common.
         - "simhub": the same, with more weight on rare neighbours that few classes list (Tomašev and Mladenić 2014).
-        - "auto": the best of these, except for "mutual_proximity_empiric" and "simhub".
+        - "auto": the best of these, except for "mutual_proximity_empiric" and "simhub". For a given k, they are
+          tried on at most 4,000 rows.
     theta : int, optional
         A row that is listed this often or less is an anti-hub, whose own counts are not trusted. By default it is 0
         for "hfnn" and "dwhfnn", and "nhbnn" treats no row so. The other votes ignore it.
@@ -168,8 +171,13 @@ class HubnessKNN(Classifier):
         reductions = usable_reductions(space) if self.reduction == "auto" else [self.reduction]
         # A tie goes to the vote that is tried first, so start with "hiknn", which is usually the best.
         votes = list(VOTES)[::-1] if self.vote == "auto" else [self.vote]
+        sampled = self.reduction == "auto" and self.n_neighbors != "auto" and len(space) > _MOST_TRIED
+        if sampled:  # each reduction costs a graph; but the best k depends on the count of rows
+            rows = data.sample(_MOST_TRIED)
+            space, data = space.subset(rows), data.subset(rows, features=False)
         tried = attempts(space, data, reductions, ks, [replace(self._rule(), vote=vote) for vote in votes])
-        return max(tried, key=lambda attempt: attempt.right.sum())
+        best = max(tried, key=lambda attempt: attempt.right.sum())
+        return best._replace(counts=None) if sampled else best
 
     def _rule(self) -> Rule:
         return Rule(self.vote_, self.theta, self.estimate, self.weighted)

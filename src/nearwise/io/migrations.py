@@ -29,7 +29,7 @@ def from_version_1(kind: str, state: Json) -> None:
         reader = state["preprocessor_"]
         reader.schema_ = _with_layout(reader.schema_, state.pop("layout_"), reader.categories_)
         state |= {"form_": "space", "kept_rows_": None, "notes_": [], "class_weights_": None, "evidence_": None}
-        state |= {"calibration_": None, "examples_": None, "weighs_distance_": False}
+        state |= {"calibration_": None, "examples_": None, "kept_importances_": None, "weighs_distance_": False}
 
 
 def _schema(width: int, names: list[str] | None, categories: list[list[str] | None]) -> Schema:

@@ -33,6 +33,7 @@ from nearwise.io.migrations import from_version_1
 from nearwise.kernel.machine import KernelMachine
 from nearwise.kernel.maps import Map
 from nearwise.limits import check_width
+from nearwise.model.baselines import Boosting, LargestClass, Logistic
 from nearwise.model.calibration import Calibration
 from nearwise.model.estimate import Estimate
 from nearwise.model.examples import Examples
@@ -54,7 +55,9 @@ _RECORDS = {
     "Calibration": Calibration,
     "Examples": Examples,
 }
-_PARTS = {"KernelMachine": KernelMachine}  # these are not public, and are saved only as parts of other estimators
+_PARTS = {
+    each.__name__: each for each in (KernelMachine, LargestClass, Logistic, Boosting)
+}  # these are not public, and are saved only as parts of other estimators
 _DOCUMENT = "model.json"
 _ATTRIBUTE = re.compile(r"[A-Za-z]\w*_")
 
@@ -116,6 +119,14 @@ def is_model_file(path: Path) -> bool:
             return FORMAT.encode() in document.read(100)
     except (OSError, KeyError, zipfile.BadZipFile):
         return False
+
+
+def can_be_saved(model: BaseEstimator) -> bool:
+    try:
+        _describe(model, [])
+    except _Foreign:
+        return False
+    return True
 
 
 def stored_size(model: BaseEstimator) -> int | None:

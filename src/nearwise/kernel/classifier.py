@@ -13,19 +13,19 @@ from nearwise.data.values import label_codes
 from nearwise.errors import InputError
 from nearwise.estimator import HeldOut, Needs, check_choice, derived
 from nearwise.kernel.candidates import HEADS, Candidate, Head
-from nearwise.kernel.distances import DISTANCES, Sample, usable_distances
+from nearwise.kernel.distances import DISTANCES, usable_distances
 from nearwise.kernel.growth import can_grow, grown
 from nearwise.kernel.maps import Map
-from nearwise.kernel.race import MOST_FOLDED, Problem, Result, race
+from nearwise.kernel.race import MOST_FOLDED, Problem, final_maps, race
 from nearwise.kernel.solvers import Job, kernels_for, solver_for
 from nearwise.kernel.views import Views
-from nearwise.pairwise.tasks import run, serial_blas
+from nearwise.pairwise.tasks import serial_blas
 from nearwise.pairwise.validation import check_queries, check_rows
 from nearwise.progress import announce
 from nearwise.softmax import Softmax, fit_factors
 from nearwise.types import Array, ClassWeight, Data, Matrix
 
-_MOST_HELD, _MOST_LEARNT_FROM = 3000, 3000
+_MOST_HELD = 3000
 
 
 class LearnedKernelClassifier(ScoringClassifier):
@@ -238,15 +238,3 @@ def _listed(name: str, given: str | Sequence[str], choices: list[str]) -> list[s
     for each in names:
         check_choice(name, each, ("auto", *dict.fromkeys(choices)))
     return choices if "auto" in names else names
-
-
-def final_maps(problem: Problem, rows: Array, result: Result) -> dict[tuple[int, str], Map]:
-    """The members' maps, learnt from more of the rows unless the race's last round had as many."""
-
-    def learn(key: tuple[int, str]) -> Map:
-        sample = Sample(problem.views[key[0]][some], problem.data.codes[some], problem.weights[some])
-        return DISTANCES[key[1]].learn(sample)
-
-    some = rows[:: len(rows) // _MOST_LEARNT_FROM + 1]
-    missing = [key for key in dict.fromkeys(member[:2] for member in result.members) if key not in result.maps]
-    return result.maps | dict(zip(missing, run(learn, missing), strict=True))

@@ -22,6 +22,7 @@ _LEAST_GAIN, _CLEAR_GAIN = 0.005, 0.05  # the shares of the Brier score that a f
 _ROWS_PER_CLASS = 10  # a sample takes fewer classes rather than fewer rows of each
 _LEAST_SHARE = 0.1  # of a view, beside the largest
 _MOST_MEMBERS, _RIVALS = 4, 16
+_MOST_LEARNT_FROM = 3000
 
 
 class Problem(NamedTuple):
@@ -76,6 +77,18 @@ def race(problem: Problem, rows: Array, candidates: Sequence[Candidate], quick: 
         usual,
     )
     return Result(members, maps if large else {}, sample[evidence.rows], blend, evidence.fairly_right(alive))
+
+
+def final_maps(problem: Problem, rows: Array, result: Result) -> dict[tuple[int, str], Map]:
+    """The members' maps, learnt from more of the rows unless the race's last round had as many."""
+
+    def learn(key: tuple[int, str]) -> Map:
+        sample = Sample(problem.views[key[0]][some], problem.data.codes[some], problem.weights[some])
+        return DISTANCES[key[1]].learn(sample)
+
+    some = rows[:: len(rows) // _MOST_LEARNT_FROM + 1]
+    missing = [key for key in dict.fromkeys(member[:2] for member in result.members) if key not in result.maps]
+    return result.maps | dict(zip(missing, run(learn, missing), strict=True))
 
 
 def _sample(data: TrainingData, count: int) -> Array:

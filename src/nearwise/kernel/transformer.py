@@ -8,9 +8,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from nearwise.estimator import Estimator
-from nearwise.kernel.classifier import candidates_for, final_maps, weighted_problem
+from nearwise.kernel.classifier import candidates_for, weighted_problem
 from nearwise.kernel.maps import Map
-from nearwise.kernel.race import Problem, race
+from nearwise.kernel.race import Problem, final_maps, race
 from nearwise.pairwise.tasks import serial_blas
 from nearwise.pairwise.validation import check_queries, check_rows
 from nearwise.types import ClassWeight, Data, Matrix

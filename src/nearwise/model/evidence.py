@@ -18,7 +18,7 @@ from nearwise.model.training import Prepared
 from nearwise.softmax import softmax
 from nearwise.types import Array
 
-ENOUGH_ROWS = 2000
+ENOUGH_ROWS, _FEW_ROWS = 2000, 50
 Folds = Iterable[tuple[Fitted, Array]]  # a method that was fitted without some rows, and those rows
 
 
@@ -33,6 +33,8 @@ def evidence_for(goal: str, prepared: Prepared, recipe: Recipe, fitted: Fitted) 
         rows = prepared.augmented[2][own.rows] if recipe.augments else own.rows
         return _weighed(goal, prepared.data, rows, softmax(own.logits), own.right)
     count, enough = (3, 1000) if recipe.needs.tunes and len(prepared.data) < ENOUGH_ROWS else (5, ENOUGH_ROWS)
+    if len(prepared.data) < min(ENOUGH_ROWS, _FEW_ROWS * len(prepared.data.classes)):
+        count = 10  # with so few rows of each class, a model that lacks a fifth of them is a much worse one
     return evidence_of(goal, prepared.data, prepared.inputs, prepared.folds(recipe, count, enough))
 
 

@@ -13,12 +13,11 @@ from nearwise.errors import InputError
 from nearwise.estimator import Classifier, Needs, check_choice, takes_precomputed
 from nearwise.hubness.knn import HubnessKNN
 from nearwise.kernel.classifier import LearnedKernelClassifier
+from nearwise.model.baselines import Boosting, LargestClass, Logistic
 from nearwise.model.foreign import adapted
 from nearwise.prototypes.baselines import CondensedClassifier, InsightClassifier
 from nearwise.prototypes.learned import MOST_PROTOTYPES, HubPrototypeClassifier
 from nearwise.prototypes.npbasir import NPBasirClassifier
-
-_MANY_CLASSES = 200
 
 
 class Shape(NamedTuple):
@@ -32,16 +31,16 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Method:
-    """`usual` says whether a study runs it unasked, and `affordable` whether the data's size then allows it."""
+    """`affordable` says whether the data's size allows it, unless it is asked for by its own name."""
 
     description: str
     build: Callable[[Shape], Classifier]
-    usual: Callable[[Shape], bool] = lambda _: True
     affordable: Callable[[Shape], bool] = lambda _: True
     searches: bool = False  # looks for neighbours, and so can do that approximately
     weighs_classes: bool = False  # takes `class_weight`
     reduces: bool = False  # makes prototypes within a budget
     augments: bool = False  # learns from shifted images and classes' names too; neighbour counts would only meet those
+    yardstick: str = ""  # its everyday name, if a study's verdict measures the winner against it
     preference: int = 0  # a study chooses the highest of those that it ran, unless another is clearly ahead
 
 
@@ -56,23 +55,17 @@ class Recipe:
     rebalanced: bool = False  # its probabilities are divided by the classes' sizes
 
 
-def _never(_: Shape) -> bool:
-    return False
-
-
 def _vote(vote: str, description: str) -> Method:
     return Method(
         description, lambda _: HubnessKNN(vote=vote), affordable=lambda shape: shape.rows <= 300_000, searches=True
     )
 
 
-def _npbasir(description: str, usual: bool = True, mode: str = "generate", weights: str = "uniform") -> Method:
+def _npbasir(description: str, mode: str = "generate", weights: str = "uniform") -> Method:
     def affordable(shape: Shape) -> bool:
         return shape.rows**2 * min(shape.features, 1000) <= 10**12 and shape.rows <= 10_000 * shape.classes
 
-    return Method(
-        description, lambda _: NPBasirClassifier(mode=mode, weights=weights), lambda _: usual, affordable, reduces=True
-    )
+    return Method(description, lambda _: NPBasirClassifier(mode=mode, weights=weights), affordable, reduces=True)
 
 
 def _svm(shape: Shape, code: str = "opc") -> OutputCodeSVCCV:
@@ -82,7 +75,8 @@ def _svm(shape: Shape, code: str = "opc") -> OutputCodeSVCCV:
     # On a few features of mixed meaning, Manhattan distances often do better.
     kernels = ("rbf", "laplacian") if shape.features <= 40 or (small and shape.features <= 300) else "rbf"
     Cs = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0) if small else (1.0, 10.0, 100.0)
-    return OutputCodeSVCCV(code=code, kernel=kernels, Cs=Cs, cv=5 if small else 3, scoring="log_loss", random_state=0)
+    search = {"cv": 5 if small else 3, "tuning_rows": max(2500, 20 * shape.classes), "scoring": "log_loss"}
+    return OutputCodeSVCCV(code=code, kernel=kernels, Cs=Cs, random_state=0, **search)
 
 
 def _svm_affordable(shape: Shape) -> bool:
@@ -91,7 +85,7 @@ def _svm_affordable(shape: Shape) -> bool:
 
 METHODS: dict[str, Method] = {
     "kernel": Method(
-        "a learned distance with a kernel read-out; the default",
+        "a learned distance with a kernel read-out",
         lambda _: LearnedKernelClassifier(),
         weighs_classes=True,
         augments=True,
@@ -111,8 +105,8 @@ METHODS: dict[str, Method] = {
     ),
     "npbasir": _npbasir("NPBASIR-CLASS: a mean for each similarity class"),
     "npbasir-select": _npbasir("NPBASIR SEL-CLASS: a row for each similarity class", mode="select"),
-    "npbasir-swarm": _npbasir("npbasir with feature weights by particle swarm", False, weights="swarm"),
-    "npbasir-select-swarm": _npbasir("npbasir-select with those weights", False, mode="select", weights="swarm"),
+    "npbasir-swarm": _npbasir("npbasir with feature weights by particle swarm", weights="swarm"),
+    "npbasir-select-swarm": _npbasir("npbasir-select with those weights", mode="select", weights="swarm"),
     "prototypes": Method(
         "learnt prototypes, a tenth as many as rows",
         lambda _: HubPrototypeClassifier(),
@@ -121,12 +115,12 @@ METHODS: dict[str, Method] = {
         preference=1,
     ),
     "prototypes-select": Method(
-        "the same with real rows only", lambda _: HubPrototypeClassifier(mode="select"), _never, reduces=True
+        "the same with real rows only", lambda _: HubPrototypeClassifier(mode="select"), reduces=True
     ),
     "insight": Method(
-        "the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), _never, reduces=True
+        "the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), reduces=True
     ),
-    "condensed": Method("Hart's condensed rule", lambda _: CondensedClassifier(), _never),
+    "condensed": Method("Hart's condensed rule", lambda _: CondensedClassifier()),
     "svm": Method(
         "the tuned one-per-class SVM",
         _svm,
@@ -136,12 +130,11 @@ METHODS: dict[str, Method] = {
         preference=3,
     ),
     "svm-all-pairs": Method(
-        "the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _never, weighs_classes=True, augments=True
+        "the tuned all-pairs SVM", lambda s: _svm(s, "all_pairs"), _svm_affordable, weighs_classes=True, augments=True
     ),
     "shortlist": Method(
         "an SVM that asks only the 16 nearest classes",
         lambda _: ShortlistSVC(C=10.0),
-        usual=lambda shape: shape.classes >= (_MANY_CLASSES if _svm_affordable(shape) else _MANY_CLASSES // 2),
         affordable=lambda shape: shape.rows <= 500 * shape.classes,
         weighs_classes=True,
         preference=2,
@@ -149,9 +142,33 @@ METHODS: dict[str, Method] = {
     "class-tree": Method(
         "an SVM that walks a tree of classes",
         lambda _: OutputCodeSVC(code="class_tree", C=10.0, beam=4, probability=True),
-        usual=lambda shape: shape.classes >= _MANY_CLASSES,
         affordable=lambda shape: shape.rows <= 20_000,
         weighs_classes=True,
+    ),
+    "largest-class": Method("always the largest class", lambda _: LargestClass(), weighs_classes=True),
+    "logistic": Method(
+        "tuned logistic regression",
+        lambda _: Logistic(),
+        affordable=lambda shape: max(shape.rows, shape.features) * shape.classes <= 2 * 10**7,
+        weighs_classes=True,
+        yardstick="logistic regression",
+    ),
+    "boosting": Method(
+        "gradient-boosted trees",
+        lambda _: Boosting(),
+        # Each tree reads every feature's rows and histograms.
+        affordable=lambda shape: shape.classes * (shape.features + 20) * (shape.rows + 5000) <= 2 * 10**7,
+        weighs_classes=True,
+        yardstick="gradient boosting",
+    ),
+}
+# Names for several methods at once
+SETS = {
+    "usual": ("largest-class", "logistic", "boosting", "knn", "reduction", "npbasir", "prototypes", "svm", "kernel"),
+    "papers": (
+        *("knn", "hw", "hfnn", "dwhfnn", "nhbnn", "hiknn", "reduction"),
+        *("npbasir", "npbasir-select", "npbasir-swarm", "npbasir-select-swarm", "prototypes"),
+        *("svm", "svm-all-pairs", "class-tree"),
     ),
 }
 
@@ -175,10 +192,3 @@ def resolve(method: str | BaseEstimator, shape: Shape, approximate: bool = False
         estimator.set_params(class_weight="balanced")
     rebalanced = goal == "balanced" and not row.weighs_classes and isinstance(method, str)
     return Recipe(method, estimator, estimator.needs(), row.augments, rebalanced)
-
-
-def usual_methods(shape: Shape) -> tuple[list[str], list[str]]:
-    """The methods to run unasked, and those left out as too costly."""
-    usual = [name for name, method in METHODS.items() if method.usual(shape)]
-    run = [name for name in usual if METHODS[name].affordable(shape)]
-    return run, [name for name in usual if name not in run]

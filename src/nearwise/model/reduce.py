@@ -23,12 +23,34 @@ def reduce_dataset(
     scaling: str = "auto",
     encoder: str = "auto",
 ) -> tuple[Data, Array]:
-    """At most `budget` rows (a share or a count, but one for each class) that stand for all, and their labels.
+    """Make a few rows that stand for all.
 
-    They are placed among the scaled rows, and come back in the units of `X`. The default method is "prototypes";
-    for texts, counts and images, whose scaling cannot be undone, it is "prototypes-select". `X` may also be what
-    `read_dataset` gives, without `y`.
+    They are placed among the scaled rows, and come back in the units of `X`.
 
+    Parameters
+    ----------
+    X : array-like, DataFrame, sparse matrix or Dataset
+        The rows, a list of texts, a stack of images, or what `read_dataset` gives.
+    y : array-like, optional
+        The labels. A `Dataset` brings its own.
+    budget : float or int, default=0.1
+        The most rows to give, as a share or a count. Each class gets at least one.
+    method : str, optional
+        By default "prototypes"; for texts, counts and images, whose scaling cannot be undone, "prototypes-select".
+    scaling : str, default="auto"
+        As in `Preprocessor`.
+    encoder : str, default="auto"
+        As in `fit_model`.
+
+    Returns
+    -------
+    rows : ndarray, DataFrame or sparse matrix
+        In the form of `X`.
+    labels : ndarray
+        Their classes.
+
+    Examples
+    --------
     >>> rows, labels = reduce_dataset([[0.0], [1.0], [8.0], [9.0]], list("aabb"), 2)
     >>> rows.shape, labels.tolist()
     ((2, 1), ['a', 'b'])

@@ -57,10 +57,14 @@ class Prepared:
         images = self.preprocessor.scaling_ == "gradients" and not pretrained
         return Shape(len(self.data), self.inputs.space.shape[1], len(self.data.classes), images)
 
+    def inputs_of(self, data: TrainingData) -> Inputs:
+        """All the rows that it was made from, with their copies."""
+        return self.inputs if data is self.data else Inputs(data.rows, self.preprocessor)
+
     @cached_property
     def augmented(self) -> tuple[Inputs, TrainingData, Array]:
         data, source = with_extras(self.data, self.preprocessor)
-        return self.inputs if data is self.data else Inputs(data.rows, self.preprocessor), data, source
+        return self.inputs_of(data), data, source
 
     def fit(self, recipe: Recipe, rows: Array | None = None) -> Fitted:
         """Fit a method on all rows or some, in the first form that it accepts."""

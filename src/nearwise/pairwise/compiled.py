@@ -26,6 +26,7 @@ compiled = partial(_compile, no_cfunc_wrapper=True)
 compiled_sum = partial(compiled, fastmath={"reassoc", "nsz"})
 # For loops whose input is known to be finite.
 compiled_finite = partial(compiled, fastmath={"reassoc", "nsz", "nnan", "ninf", "contract"})
+compiled_checked = partial(compiled, boundscheck=True)
 # A helper of other compiled functions: without a Python entry point it compiles faster.
 helper = partial(numba.njit, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 

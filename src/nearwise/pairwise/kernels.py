@@ -113,7 +113,7 @@ def resolve_gamma(gamma: float | str, space: Space, kernel: str = "rbf") -> floa
     if gamma == "scale" and space.metric == MANHATTAN:
         return 1 / spread(space)
     if gamma == "scale":
-        means, variances = space.cached(_column_moments)
+        means, variances = space.cached(column_moments)
         total = variances.sum() + len(means) * means.var()
         return float(total) ** (-0.5 if kernel == "exponential" else -1) if total > 0 else 1.0
     raise InputError(f'gamma must be "scale", "auto" or a number above 0, not {gamma!r}.')
@@ -121,10 +121,10 @@ def resolve_gamma(gamma: float | str, space: Space, kernel: str = "rbf") -> floa
 
 def spread(space: Space) -> float:
     """The natural scale of a kernel: the features' summed variances, or for Manhattan their deviations."""
-    return float(np.sum(space.cached(_column_moments)[1] ** (space.metric.p / 2))) or 1.0
+    return float(np.sum(space.cached(column_moments)[1] ** (space.metric.p / 2))) or 1.0
 
 
-def _column_moments(space: Space) -> tuple[Array, Array]:
+def column_moments(space: Space) -> tuple[Array, Array]:
     """Each column's mean and variance."""
     X, count = space.X, len(space)
     if is_sparse(X):

@@ -26,12 +26,22 @@ def solve_positive(A: Array, B: Array) -> Array:
     """A⁻¹B for a symmetric positive definite A, which may be overwritten."""
     if (xp := namespace(A)) is not np:
         return xp.cholesky_solve(B, xp.linalg.cholesky(A))
+    return get_lapack_funcs("potrs", (A,))(_cholesky(A), B.astype(A.dtype, copy=False), lower=True)[0]
+
+
+def inverse_factor(A: Array) -> Array:
+    """The triangular R for which RᵀR = A⁻¹. A may be overwritten."""
+    return np.tril(get_lapack_funcs("trtri", (A,))(_cholesky(A), lower=True, overwrite_c=True)[0])
+
+
+def _cholesky(A: Array) -> Array:
+    """The factor stands in the lower half."""
     diagonal, lift = A.diagonal().copy(), np.finfo(A.dtype).eps * len(A)
-    potrf, potrs = get_lapack_funcs(("potrf", "potrs"), (A,))
+    potrf = get_lapack_funcs("potrf", (A,))
     while (found := potrf(A.T, lower=True, overwrite_a=True, clean=False))[1] and lift < 1:
         # Rounding made it indefinite. The factor spoilt only one half, so the other gives it back.
         A = np.tril(A, -1) + np.tril(A, -1).T + np.diag(diagonal + (lift := 10 * lift) * diagonal.max())
-    return potrs(found[0], B.astype(A.dtype, copy=False), lower=True)[0]
+    return found[0]
 
 
 def multiply(A: Array, B: Array) -> Array:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 import sklearn
+from threadpoolctl import threadpool_limits
 
 from nearwise.arrays import spans
 from nearwise.pairwise.backends.interface import Result, Shared, Task
@@ -17,7 +18,7 @@ from nearwise.pairwise.backends.threads import serial_blas
 from nearwise.pairwise.settings import Settings, settings, using
 from nearwise.types import Json
 
-__all__ = ["distribute", "run", "serial_blas", "strips"]
+__all__ = ["distribute", "openmp_threads", "run", "serial_blas", "strips"]
 
 
 def run(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
@@ -82,3 +83,8 @@ def _call_within(
 def strips(count: int, width: int, most: int = 256) -> list[slice]:
     """Cut `count` rows into strips, so that float64 arrays of `width` columns stay small."""
     return spans(count, min(most, min(settings().memory // 32, 2**25) // (8 * max(width, 1))))
+
+
+def openmp_threads(n_rows: int) -> AbstractContextManager:
+    """For scikit-learn's own loops: our count of threads, but one on few rows, where more would only spin."""
+    return threadpool_limits(settings().threads if n_rows > 5000 else 1, "openmp")

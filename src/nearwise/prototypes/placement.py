@@ -17,7 +17,7 @@ from nearwise.types import Array, Matrix, is_sparse
 
 _PACE = 0.05  # the first step, as a share of the data's radius
 _STRETCH = 0.12  # the most that a feature's scale changes in one step
-_MOST_STEPS, _LEAST_STEPS, _WORK = 30, 3, 2e11  # large sets take fewer steps: they also gain less from them
+_MOST_STEPS, _LEAST_STEPS, _WORK = 30, 3, 4e10  # large sets take fewer steps: they also gain less from them
 _FILL = 10  # a sparse prototype may hold this many times the entries of a mean row
 
 

@@ -1,4 +1,4 @@
-"""Plots. Each takes a result, draws on `ax` or on a new figure, and returns the axes."""
+"""Plots of hubness, of the methods, and of the papers' experiments."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,27 @@ from nearwise.study.tables import file_size
 
 
 def plot_occurrence(diagnosis: Diagnosis, ax: Axes | None = None) -> Axes:
-    """How many rows are in how many neighbour lists. Without hubness, the counts huddle around k."""
+    """Draw how many rows are in how many neighbour lists. Without hubness, the counts huddle around k.
+
+    Parameters
+    ----------
+    diagnosis : Diagnosis
+        What `diagnose` gives.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes.
+
+    Examples
+    --------
+    >>> from nearwise import diagnose, read_dataset
+    >>> iris = read_dataset("iris")
+    >>> plot_occurrence(diagnose(iris.X)).get_ylabel()
+    'rows'
+    """
     ax, counts = new_axes(ax, 6.4, 2.8), diagnosis.occurrence
     edges = np.arange(-0.5, counts.max() + 1 + (step := counts.max() // 80 + 1), step)
     ax.stairs(np.histogram(counts, edges)[0], edges, fill=True, color=ACCENT, label="rows")
@@ -29,7 +49,27 @@ def plot_occurrence(diagnosis: Diagnosis, ax: Axes | None = None) -> Axes:
 
 
 def plot_sizes(study: Study, ax: Axes | None = None) -> Axes:
-    """Accuracy against model size. Filled points are the methods that no smaller one matches."""
+    """Draw accuracy against model size. Filled points are the methods that no smaller one matches.
+
+    Parameters
+    ----------
+    study : Study
+        What `compare` gives.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes.
+
+    Examples
+    --------
+    >>> from nearwise import compare, read_dataset
+    >>> iris = read_dataset("iris")
+    >>> plot_sizes(compare(iris, methods=["knn", "insight"])).get_xlabel()
+    'model size'
+    """
     ax = new_axes(ax, 6.4, 3.6)
     scores = study.scores[study.scores["method"].isin(study.accuracies.dropna(axis=1).columns)]
     means = scores.groupby(["method", "dataset"])[["model_bytes", "accuracy"]].mean().groupby("method").mean()
@@ -58,7 +98,26 @@ def plot_sizes(study: Study, ax: Axes | None = None) -> Axes:
 
 
 def plot_budget_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The table of `budget_curve`."""
+    """Draw accuracy against the prototypes' budget, with a line for each method.
+
+    Parameters
+    ----------
+    curve : DataFrame
+        What `budget_curve` gives.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes.
+
+    Examples
+    --------
+    >>> curve = pd.DataFrame({"method": "prototypes", "budget": [0.01, 0.1], "accuracy": [0.9, 0.95]})
+    >>> plot_budget_curve(curve).get_xlabel()
+    'budget'
+    """
     ax = new_axes(ax, 6.4, 3.4)
     budgets = curve["budget"].dropna().unique()
     for method, points in curve.groupby("method", sort=False):
@@ -74,7 +133,26 @@ def plot_budget_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_complexity(faces: Reproduction, measure: str = "mean IPC", ax: Axes | None = None) -> Axes:
-    """For `reproduce_faces`: each design's accuracy under margin decoding against a measure of its complexity."""
+    """Draw each code design's accuracy under margin decoding against a measure of its complexity.
+
+    Parameters
+    ----------
+    faces : Reproduction
+        What `reproduce_faces` gives.
+    measure : str, default="mean IPC"
+        A column of its table of complexity.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes.
+
+    Examples
+    --------
+    >>> plot_complexity(reproduce_faces(read_dataset("orl"))).figure.savefig("complexity.png")  # doctest: +SKIP
+    """
     ax, table = new_axes(ax, 6.4, 3.0), faces.tables[COMPLEXITY]
     for protocol, colour in zip(table.columns[-2:], (ACCENT, WARN), strict=True):
         ax.scatter(table[measure], table[protocol], color=colour, label=protocol)
@@ -87,7 +165,24 @@ def plot_complexity(faces: Reproduction, measure: str = "mean IPC", ax: Axes | N
 
 
 def plot_weighted_gain(faces: Reproduction, ax: Axes | None = None) -> Axes:
-    """For `reproduce_faces`: what weighted margin decoding adds to each design."""
+    """Draw what weighted margin decoding adds to each code design.
+
+    Parameters
+    ----------
+    faces : Reproduction
+        What `reproduce_faces` gives.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes.
+
+    Examples
+    --------
+    >>> plot_weighted_gain(reproduce_faces(read_dataset("orl"))).figure.savefig("gain.png")  # doctest: +SKIP
+    """
     ax, table = new_axes(ax, 6.4, 2.6), faces.tables[GAIN]
     for protocol, shift, colour in zip(table.columns, (-0.2, 0.2), (ACCENT, WARN), strict=True):
         ax.bar(np.arange(len(table)) + shift, table[protocol], 0.38, color=colour, label=protocol)

@@ -44,6 +44,12 @@ def plain(text: object) -> str:
     return _UNPRINTABLE.sub("", str(text)).replace("$", r"\$")
 
 
+def short(text: object, most: int = 26) -> str:
+    """`plain`, for a label with little room. Names often differ only at their ends, so the middle goes."""
+    text = str(text)
+    return plain(text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}")
+
+
 def save_plot(ax: Axes, path: Path) -> None:
     kind, figure = path.suffix.lower().lstrip("."), ax.figure.figure
     if kind not in ("png", "svg", "pdf"):
@@ -54,7 +60,7 @@ def save_plot(ax: Axes, path: Path) -> None:
 
 
 def svg(ax: Axes) -> str:
-    """The figure of `ax` as an element for an HTML page. It fills the width that the page gives it.
+    """The figure of `ax` as an element for an HTML page. It shrinks to the width that the page gives it.
 
     >>> svg(new_axes(None, 2, 1)).startswith('<svg viewBox="0 0 144 72"')
     True
@@ -67,7 +73,8 @@ def svg(ax: Axes) -> str:
     # Matplotlib's style sheet would apply to the whole page, so its rules move to the root.
     for parent in [root, *root.findall("defs")]:
         parent[:] = [child for child in parent if child.tag not in ("style", "metadata")]
-    root.attrib = {"viewBox": root.attrib["viewBox"], "stroke-linejoin": "round"}
+    width = f"{1.45 * float(root.attrib['viewBox'].split()[2]):.0f}"  # so that all figures have one size of text
+    root.attrib = {"viewBox": root.attrib["viewBox"], "width": width, "stroke-linejoin": "round"}
     # Matplotlib's ids are random or the same in every figure. Number them, then add a digest of the result.
     _rename_ids(root, "")
     _rename_ids(root, f"plot-{hashlib.sha256(ElementTree.tostring(root)).hexdigest()[:10]}-")

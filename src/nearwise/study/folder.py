@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from nearwise.errors import InputError
 from nearwise.hubness.diagnosis import Diagnosis
-from nearwise.io.atomic import atomic_write
+from nearwise.io.atomic import write_text
 from nearwise.io.modelfile import is_model_file
 from nearwise.study.plan import Task
 from nearwise.study.records import Fold, Outcome, Plan
@@ -162,8 +162,3 @@ def free_path(path: Path, overwrite: bool) -> Path:
     if not path.exists() or (overwrite and is_ours(path)):
         return path
     return next(other for number in count(2) if not (other := path.with_stem(f"{path.stem}-{number}")).exists())
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    with atomic_write(path) as file:
-        file.write(text.encode(errors="replace"))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from pkgutil import resolve_name
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from nearwise.data.rows import as_dataset, later_dataset
 from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.features.encoders.table import encoded_by
-from nearwise.model.methods import Recipe, check_method, resolve, usual_methods
+from nearwise.model.methods import METHODS, SETS, Recipe, check_method, resolve
 from nearwise.model.training import Prepared, with_encoder
 from nearwise.study.records import Plan
 from nearwise.study.signatures import digest
@@ -73,7 +74,7 @@ def plan_task(
     name: str, given: Labelled, test: Labelled | None, methods: Methods | None, protocol: Protocol
 ) -> tuple[Task, Prepared]:
     """The task, and all its rows prepared as the diagnosis and the refit need them."""
-    named = None if methods is None else _named_methods(methods)
+    named, optional = _named_methods("usual" if methods is None else methods)
     dataset, y, groups = unpack(name, given)
     data = with_encoder(TrainingData.of(dataset, y, groups), protocol.encoder, protocol.scaling)
     notes = list(data.notes)
@@ -93,11 +94,11 @@ def plan_task(
         )
     design = design._replace(rows=encoded_by(design.rows, list(data.rows.encoded)))
     prepared = Prepared(data, protocol.scaling)
-    if named is None:
-        run, costly = usual_methods(prepared.shape)
-        named = {method: method for method in run}
-        if costly:
-            notes.append(f"Left out as too costly at this size, unless asked for by name: {', '.join(costly)}.")
+    if costly := [title for title in optional if not METHODS[title].affordable(prepared.shape)]:
+        notes.append(f"Left out as too costly at this size, unless asked for by name: {', '.join(costly)}.")
+    named = {title: method for title, method in named.items() if title not in costly}
+    if not named:
+        raise InputError(notes[-1])
     recipes = {
         title: resolve(method, prepared.shape, protocol.approximate, protocol.goal) for title, method in named.items()
     }
@@ -105,17 +106,34 @@ def plan_task(
     return Task(name, dataset, data, design, protocol, scaling, recipes, notes + design.notes), prepared
 
 
-def _named_methods(methods: Methods) -> dict[str, AnyMethod]:
+def _named_methods(methods: Methods) -> tuple[dict[str, AnyMethod], list[str]]:
+    """The methods by their titles, and those that only came with a set, which the data's size may rule out."""
+    optional: list[str] = []
     if not isinstance(methods, Mapping):
         listed = list(methods) if isinstance(methods, list | tuple) else [methods]
-        methods = {each if isinstance(each, str) else type(each).__name__: each for each in listed}
-        if len(methods) < len(listed):
+        single = [each for each in listed if not (isinstance(each, str) and each in SETS)]
+        asked = {each if isinstance(each, str) else type(each).__name__: each for each in single}
+        if len(asked) < len(single):
             raise InputError("Two methods have the same name. List each once, or name them in a dict.")
+        of_sets = {name: name for each in listed if isinstance(each, str) for name in SETS.get(each, ())}
+        methods, optional = of_sets | asked, [name for name in of_sets if name not in asked]
     if not methods:
         raise InputError("There are no methods to compare.")
-    for method in methods.values():
+    named = {
+        str(name): _imported(each) if isinstance(each, str) and ":" in each else each for name, each in methods.items()
+    }
+    for method in named.values():
         check_method(method)
-    return {str(name): method for name, method in methods.items()}
+    return named, optional
+
+
+def _imported(path: str) -> BaseEstimator:
+    """module:name is an estimator, or a class or function that makes one."""
+    try:
+        found = resolve_name(path)
+        return found() if isinstance(found, type) or not hasattr(found, "fit") else found
+    except Exception as error:  # it is the user's own code
+        raise InputError(f"Cannot make the method {path}: {type(error).__name__}: {error}") from error
 
 
 def _parts(name: str, given: Labelled) -> tuple[Data, Data, Data | None]:

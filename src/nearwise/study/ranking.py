@@ -38,7 +38,8 @@ class Ranking:
     alpha : float
         A pair differs when its adjusted p-value is at most this.
     winner : str
-        The best by mean rank over several data sets, and by mean score on one.
+        The best by mean rank over several data sets, and by mean score on one. A study of one data set
+        puts its own choice here.
     evidence : str
         What the scores came from, such as "12 data sets".
     all_equal : bool

@@ -8,11 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from nearwise.errors import InputError
+from nearwise.io.atomic import write_text
 from nearwise.io.write import csv_text
 from nearwise.model.model import Model
-from nearwise.study.folder import write_text
+from nearwise.study import advice
+from nearwise.study.latex import datasets_table, methods_table
 from nearwise.study.ranking import Ranking, rank
-from nearwise.study.tables import latex, markdown, readable
+from nearwise.study.tables import markdown, readable
 from nearwise.study.trial import Trial
 from nearwise.types import Json
 
@@ -20,14 +22,36 @@ from nearwise.types import Json
 class Study:
     """The result of `compare`.
 
+    Parameters
+    ----------
+    trials : list of Trial
+        The results on each data set.
+    best_model : Model, optional
+        For one data set, the winner, fitted on all rows.
+
     Attributes
     ----------
-    scores : DataFrame with a line for each data set, method and fold.
-    accuracies : DataFrame of mean accuracy (balanced, if that is the goal), data sets x methods.
-    table : for one data set, each method's means and costs; for several, `accuracies`.
-    ranking, verdict : the statistics, and what they say in words.
-    trials : {name: Trial}, each with its `summary`, `diagnosis`, `confusions()` and `notes`.
-    best_method, best_model : for one data set, the chosen method, and a `Model` of it fitted on all rows.
+    verdict : str
+        The winner, how well it will do on new rows, and against what.
+    best_method : str or None
+        For one data set, the winner: the strongest default that ran, unless another method is clearly ahead of it.
+    table : DataFrame
+        For one data set, each method's means and costs, the winner first. For several, `accuracies`.
+    scores : DataFrame
+        A line for each data set, method and fold.
+    accuracies : DataFrame
+        Mean accuracy (balanced, if that is the goal), data sets x methods.
+    ranking : Ranking or None
+        The statistics. None if there is too little evidence.
+    trials : dict
+        By data set. Each has its `summary`, `diagnosis`, `audit`, `classes()`, `confusions()` and `notes`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearwise import compare
+    >>> compare({"iris": load_iris(return_X_y=True)}, methods=["largest-class", "knn"]).best_method
+    'knn'
     """
 
     def __init__(self, trials: list[Trial], best_model: Model | None = None) -> None:
@@ -39,7 +63,9 @@ class Study:
         self.scores = pd.concat([trial.scores for trial in trials if trial.methods], ignore_index=True)
         means = {trial.name: trial.summary[trial.measure] for trial in trials if trial.methods}
         self.accuracies = pd.DataFrame(means).T[self.scores["method"].unique()].rename_axis("dataset")
-        self.table = self.only.summary if self.only else self.accuracies
+        self.table = self.accuracies
+        if self.only:
+            self.table = self.only.summary.sort_index(key=lambda names: names != self.best_method, kind="stable")
 
     @cached_property
     def ranking(self) -> Ranking | None:
@@ -54,13 +80,15 @@ class Study:
 
     @property
     def verdict(self) -> str:
-        if self.ranking is None:
-            return "There is too little evidence to rank the methods."
-        if not self.only or self.best_method == self.ranking.winner:
-            return self.ranking.verdict
-        usual = self.best_method == self.only.default
-        why = "as a strong default that none clearly beats" if usual else "which clearly beats the default"
-        return f"{self.ranking.verdict} The choice is {self.best_method}, {why}."
+        if self.only:
+            return advice.verdict(self.only, self.best_model and self.best_model.evidence_)
+        return self.ranking.verdict if self.ranking else "There is too little evidence to rank the methods."
+
+    def next_steps(self, model_file: str | None = None) -> list[str]:
+        """What to do about the findings on one data set."""
+        return (
+            advice.next_steps(self.only, self.best_model and self.best_model.evidence_, model_file) if self.only else []
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -74,8 +102,11 @@ class Study:
 
     def write_tables(self, folder: str | os.PathLike[str]) -> None:
         """Write scores.csv, with every fold, and `table` as scores.md and scores.tex."""
-        table = readable(self.table)
-        for name, text in (("csv", csv_text(self.scores)), ("md", markdown(table)), ("tex", latex(table))):
+        if self.only:
+            tex = methods_table(self.only, self.table)
+        else:
+            tex = datasets_table((self.trials[name] for name in self.table.index), list(self.table), self.ranking)
+        for name, text in (("csv", csv_text(self.scores)), ("md", markdown(readable(self.table))), ("tex", tex)):
             write_text(Path(folder) / f"scores.{name}", text)
 
     def to_dict(self) -> Json:

@@ -8,7 +8,8 @@ from dataclasses import replace
 from nearwise.errors import InputError
 from nearwise.hubness.diagnosis import Diagnosis, diagnose_space
 from nearwise.io.modelfile import load
-from nearwise.model.inputs import Inputs
+from nearwise.model.audit import audit_rows
+from nearwise.model.findings import Audit
 from nearwise.model.model import Model
 from nearwise.model.training import Prepared
 from nearwise.pairwise.metrics import EUCLIDEAN
@@ -46,25 +47,43 @@ def compare(
 
     Parameters
     ----------
-    datasets : {name: (X, y)}, {name: (X, y, groups)}, or one or a list of what `read_dataset` gives
-        Rows of one group, rows with one id, and copies stay on one side of each split.
-    methods : list of names and scikit-learn estimators, or a dict that names them
-        By default, all the usual methods that the data's size allows.
-    goal : "accuracy" or "balanced"
+    datasets : dict, Dataset or list of Dataset
+        `{name: (X, y)}`, `{name: (X, y, groups)}`, or what `read_dataset` gives. Rows of one group, rows with one id,
+        and copies stay on one side of each split.
+    methods : list or dict, optional
+        Names from `nearwise methods`, scikit-learn estimators, or "module:name" for one to import; a dict gives them
+        titles. "usual", the default, and "papers" each stand for several, less those that the data's size rules out.
+    goal : {"accuracy", "balanced"}, default="accuracy"
         What our methods are tuned and weighted for, and what all are ranked and chosen by.
-    folds, repeats : int
-        Stratified folds. By default they are repeated, up to three times, until 1,500 rows were tested.
-    test : (X, y), or {name: (X, y)}
-        A fixed test set instead. Its rows that are also training rows, or share their group, are not scored.
-    per_class : int
+    encoder : str, default="auto"
+        As in `fit_model`.
+    folds : int, default=5
+        The count of stratified folds.
+    repeats : int, optional
+        How often to repeat them. By default up to three times, until 1,500 rows were tested.
+    test : tuple, Dataset or dict, optional
+        A fixed test set `(X, y)` instead, or one for each name. Its rows that are also training rows, or share their
+        group, are not scored.
+    per_class : int, optional
         Instead, `repeats` (10) random splits with this many training rows for each class.
-    encoder, scaling, approximate
-        As in `Model`.
-    out : folder
-        Keeps each method's outcome on each fold, so that a later call runs only what is new, edited or failed;
-        and then the score tables. A folder with results for other data is refused unless `overwrite` is set.
-    progress : function
+    scaling : str, default="auto"
+        As in `Preprocessor`.
+    approximate : bool, default=False
+        Whether neighbour methods search only nearby cells.
+    seed : int, default=0
+        For the splits.
+    out : str or path, optional
+        A folder that keeps each method's outcome on each fold, so that a later call runs only what is new, edited or
+        failed; and then the score tables.
+    overwrite : bool, default=False
+        Whether to replace the results in `out`. Otherwise a folder with results for other data is refused.
+    progress : callable, optional
         Is told the counts of finished and of all folds.
+
+    Returns
+    -------
+    Study
+        The scores and their statistics and, for one data set, the winner fitted on all rows.
 
     Examples
     --------
@@ -89,10 +108,10 @@ def run_study(
     with folder.locked() if folder else nullcontext():
         if folder:
             folder.claim(tasks, overwrite)
-        diagnoses = [_diagnosis(number, task, prepared, folder) for number, task in enumerate(tasks)]
+        findings = [_diagnose(number, task, prepared, folder) for number, task in enumerate(tasks)]
         trials = run_folds(tasks, folder, progress)
-        for trial, diagnosis in zip(trials, diagnoses, strict=True):
-            trial.diagnosis = diagnosis
+        for trial, found in zip(trials, findings, strict=True):
+            trial.diagnosis, trial.audit = found
         study = Study(trials)
         if prepared and study.best_method:
             study.best_model = _refit(trials[0], tasks[0], prepared, study.best_method)
@@ -120,17 +139,18 @@ def plan_tasks(
     return tasks, prepared if len(tasks) == 1 else None
 
 
-def _diagnosis(number: int, task: Task, prepared: Prepared | None, folder: Folder | None) -> Diagnosis:
-    if folder and (stored := folder.diagnosis(number)):
-        return stored
-    announce("Diagnosing hubness")
+def _diagnose(number: int, task: Task, prepared: Prepared | None, folder: Folder | None) -> tuple[Diagnosis, Audit]:
     prepared = prepared or Prepared(task.data, task.scaling)
-    inputs = prepared.inputs if prepared.data is task.data else Inputs(task.data.rows, prepared.preprocessor)
+    inputs = prepared.inputs_of(task.data)
     space = inputs.space.under(EUCLIDEAN, task.protocol.approximate)
-    found = diagnose_space(space, task.data, task.dataset.schema.n_features, prepared.preprocessor.scaling_)
+    announce("Diagnosing hubness")
+    stored = folder.diagnosis(number) if folder else None
+    found = stored or diagnose_space(space, task.data, task.dataset.schema.n_features, prepared.preprocessor.scaling_)
+    audit = audit_rows(task.data, inputs.views.parts, space)
+    found.suspect_labels = audit.wrong_labels
     if folder:
         folder.put_diagnosis(number, found)
-    return found
+    return found, audit
 
 
 def run_folds(tasks: list[Task], folder: Folder | None, progress: Progress | None) -> list[Trial]:
@@ -195,7 +215,27 @@ def _refit(trial: Trial, task: Task, prepared: Prepared, name: str) -> Model:
 
 
 def open_study(path: str | os.PathLike[str]) -> Study:
-    """The finished study in a folder, without its data."""
+    """Open the finished study in a folder, without its data.
+
+    Parameters
+    ----------
+    path : str or path
+        The `out` of `compare`, or the `--out` of the command.
+
+    Returns
+    -------
+    Study
+        With its `best_model`, if the folder holds one.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn.datasets import load_iris
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = compare({"iris": load_iris(return_X_y=True)}, methods="knn", out=folder)
+    ...     open_study(folder).best_method
+    'knn'
+    """
     folder, trials = Folder(path), []
     for number, plan in enumerate(folder.plans()):
         folds = [fold for place in range(plan.folds) if (fold := folder.fold(number, place))]

@@ -1,6 +1,7 @@
 """Rank the methods in a file of scores."""
 
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from nearwise.study.ranking import Ranking, rank, rank_folds
 from nearwise.words import listing
 
 _NAMES_OF_ROWS = ("dataset", "data", "id", "name", "column 1", "fold", "run", "seed", "year")
+_METHOD_WORDS, _DATASET_WORDS = "method|algo|model|classifier|clf|learner|estimator|system", "data|task|problem|bench"
 _NOT_SCORES = ("dataset", "method", "fold")
 
 
@@ -23,13 +25,16 @@ def rank_file(
     encoding: str | None = None,
     **options: Any,
 ) -> Ranking:
-    """`rank` for a table of data sets x methods, or for one with the columns dataset, method and a score.
+    """`rank` for a table of data sets x methods, or for one with a line for each data set and method.
 
     Folds are averaged within each data set. The folds of a single data set get the corrected t-test instead.
     """
     table = read_cells(path, encoding=encoding)
     sign = -1 if lower_is_better else 1
-    lines = table.rename(columns=str.lower)
+    lines = table.rename(columns=_roles(table) or str.lower)
+    score = "score" if _roles(table) else score
+    if {"fold", "method"} <= set(lines.columns) and "dataset" not in lines:
+        lines["dataset"] = "data"
     if {"dataset", "method"} <= set(lines.columns):
         table = _from_lines(lines, score.lower() if score else _score_column(lines, lower_is_better))
         options["sizes"] = lines.groupby("method")["model_bytes"].mean() if "model_bytes" in lines else None
@@ -45,7 +50,30 @@ def rank_file(
     known = {"test_rows", "training_rows"} <= set(lines.columns)
     share = lines["test_rows"].sum() / lines["training_rows"].sum() if known else 1 / max(min(len(table), 10) - 1, 1)
     ranking = rank_folds(sign * table, share, **options)
-    return replace(ranking, mean_scores=ranking.mean_scores.rename("mean score" + ", negated" * lower_is_better))
+    return replace(
+        ranking, mean_scores=ranking.mean_scores.rename("mean score, negated" if lower_is_better else "mean score")
+    )
+
+
+def _roles(table: pd.DataFrame) -> dict[str, str] | None:
+    """Which is which, if the table has three columns and a line for each pair of a data set and a method.
+
+    Names decide where they can. Otherwise the methods are the column of text with fewer values.
+    """
+    numeric = [name for name, dtype in table.dtypes.items() if dtype.kind == "f"]
+    if table.shape[1] != 3 or not 0 < len(numeric) < 3:
+        return None
+    score = max(reversed(numeric), key=lambda name: table[name].nunique())
+    keys = [name for name in table.columns if name != score]
+    if any(table[name].is_unique for name in keys if name not in numeric) and len(numeric) == 2:
+        return None  # two methods, side by side
+
+    def evidence_of_methods(name: str) -> tuple[bool, int, int, float]:
+        hint = bool(re.search(_METHOD_WORDS, name.lower())) - bool(re.search(_DATASET_WORDS, name.lower()))
+        return name not in numeric, hint, -table[name].nunique(), -table.groupby(name)[score].mean().var()
+
+    dataset, method = sorted(keys, key=evidence_of_methods)
+    return {dataset: "fold" if dataset.lower() == "fold" else "dataset", method: "method", score: "score"}
 
 
 def _names_rows(table: pd.DataFrame) -> bool:

@@ -6,9 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-
 
 def percent(share: float) -> str:
     return "" if pd.isna(share) else f"{100 * share:.1f}"
@@ -32,6 +29,9 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "fit_seconds": ("fit", _seconds),
     "predict_seconds": ("predict", _seconds),
     "model_bytes": ("size", file_size),
+    "precision": ("precision %", percent),
+    "recall": ("recall %", percent),
+    "tested": ("times tested", "{:,}".format),
     "share": ("% of the class", percent),
     "bad_share": ("bad neighbours %", percent),
     "its_share": ("its part %", percent),
@@ -47,8 +47,12 @@ def readable(table: pd.DataFrame, floats: Callable[[Any], str] = percent) -> pd.
     table = table.reset_index(drop=table.index.name is None, allow_duplicates=True)
     headings, columns = [], []
     for name, column in table.items():
+        if name == "deviation" and column.isna().all():  # one test set has none
+            continue
         usual = floats if column.dtype.kind == "f" else "{:,}".format if column.dtype.kind in "iu" else str
-        heading, show = _COLUMNS.get(name, (str(name), str if name == "class" else usual))
+        heading, show = _COLUMNS.get(
+            name, (str(name), str if name in ("class", "label", "suggested", "id", "row") else usual)
+        )
         headings.append(heading)
         columns.append([show(cell) for cell in column])
     return pd.DataFrame(zip(*columns, strict=True), columns=headings, dtype=object)
@@ -58,20 +62,10 @@ def is_numeric(column: pd.Series) -> bool:
     return all(re.fullmatch(r"([-+]?[\d.,]+(e[-+]\d+)?( \w+)?)?", cell) for cell in column)
 
 
-def _lines(table: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]]:
-    return [[escape(" ".join(cell.split())) for cell in line] for line in [table.columns, *table.to_numpy()]]
-
-
 def markdown(table: pd.DataFrame) -> str:
-    head, *body = _lines(table, lambda text: re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", text))
+    def escaped(cell: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(cell.split()))
+
+    head, *body = ([*map(escaped, line)] for line in [table.columns, *table.to_numpy()])
     rule = ["---:" if is_numeric(column) else "---" for _, column in table.items()]
     return "".join(f"| {' | '.join(line)} |\n" for line in [head, rule, *body])
-
-
-def latex(table: pd.DataFrame) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"[\\~^<>|\[*&%$#_{}]", lambda found: _LATEX.get(found[0], "\\" + found[0]), text)
-
-    head, *body = (" & ".join(line) + r" \\" for line in _lines(table, escape))
-    sides = "".join("r" if is_numeric(column) else "l" for _, column in table.items())
-    return "\n".join([rf"\begin{{tabular}}{{{sides}}}", head, r"\hline", *body, r"\end{tabular}", ""])

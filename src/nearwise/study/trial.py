@@ -1,7 +1,7 @@
 """The results on one data set."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from nearwise.hubness.diagnosis import Diagnosis
 from nearwise.model.estimate import Estimate, goal_weights
+from nearwise.model.findings import Audit
 from nearwise.model.methods import METHODS
 from nearwise.study.plan import Task
 from nearwise.study.ranking import Ranking, rank_folds, rank_rows
@@ -28,6 +29,7 @@ class Trial:
     folds: list[Fold]
     task: Task | None
     diagnosis: Diagnosis | None = None  # of all the rows
+    audit: Audit | None = None  # while the study has its data
 
     @property
     def name(self) -> str:
@@ -55,6 +57,11 @@ class Trial:
             *(f"{method} failed, and is left out: {why}" for method, why in self.failures.items()),
         ]
 
+    @property
+    def descriptions(self) -> pd.DataFrame:
+        lines = [(name, METHODS[name].description if name in METHODS else "your own") for name in self.methods]
+        return pd.DataFrame(lines, columns=["method", "what it is"])
+
     @cached_property
     def scores(self) -> pd.DataFrame:
         lines = [
@@ -71,12 +78,16 @@ class Trial:
         """A line for each method, the best first. Costs are medians: a first fold also compiles."""
         groups = self.scores.groupby("method", sort=False)
         table = pd.concat([groups[QUALITIES].mean(), groups[COSTS].median()], axis=1)
-        table.insert(1 + QUALITIES.index(self.measure), "deviation", groups[self.measure].std().fillna(0))
+        table.insert(1 + QUALITIES.index(self.measure), "deviation", groups[self.measure].std())
         return table.sort_values(self.measure, ascending=False, kind="stable")
 
     @cached_property
     def ranking(self) -> Ranking | None:
-        """None if there is nothing to rank, or too little evidence for any test."""
+        """None if there is nothing to rank, or too little evidence for any test. Its winner is `choice`."""
+        return self._tests and replace(self._tests, winner=self.choice or self._tests.winner)
+
+    @cached_property
+    def _tests(self) -> Ranking | None:
         first, sizes = self.folds[0], self.summary["model_bytes"]
         if not self.methods or (len(self.folds) == 1 and len(first.truth) < 2):
             return None
@@ -102,26 +113,49 @@ class Trial:
     def choice(self) -> str | None:
         """The strong default, unless another is clearly ahead: picking the top score of many overfits the folds."""
         default = self.default
-        if default is None or self.ranking is None:
-            return default or next(iter(self.summary.index), None)
-        pairs = self.ranking.holm
-        ahead = set(pairs.a[(pairs.b == default) & (pairs.pvalue <= self.ranking.alpha)])
-        return next((method for method in self.summary.index if method in ahead), default)
+        if default is None:
+            return next(iter(self.summary.index), None)
+        return next((method for method in self.summary.index if default in self.beaten_by(method)), default)
+
+    def beaten_by(self, method: str) -> set[str]:
+        """The methods that it is clearly ahead of, each in a test of that pair alone."""
+        if self._tests is None:
+            return set()
+        pairs = self._tests.holm
+        return set(pairs.b[(pairs.a == method) & (pairs.pvalue <= self._tests.alpha)])
+
+    def answers(self, method: str | None = None) -> tuple[Array, Array]:
+        """The test rows' classes and the answers of a method, by default the winner, as places among the labels."""
+        outcomes = [fold.methods[method or self.choice or ""] for fold in self.folds]
+        return np.concatenate([fold.truth for fold in self.folds]), np.concatenate([each.answers for each in outcomes])
+
+    def classes(self, method: str | None = None) -> pd.DataFrame:
+        """Precision and recall for each tested class, the worst first. One that is never predicted has no precision."""
+        truth, answers = self.answers(method)
+        tested, given, right = (
+            np.bincount(each[each >= 0], minlength=len(self.plan.labels))
+            for each in (truth, answers, truth[truth == answers])
+        )
+        shares = {"precision": pd.Series(right) / given, "recall": pd.Series(right) / tested}
+        table = pd.DataFrame({"class": self.plan.labels, **shares, "tested": tested})[tested > 0]
+        return table.sort_values(["recall", "precision"], kind="stable", ignore_index=True)
+
+    def never_predicted(self, method: str | None = None) -> list[str]:
+        table = self.classes(method)
+        return table["class"][table["precision"].isna()].tolist()
 
     def estimate(self, method: str) -> Estimate:
         """How well a method did on all the test rows. Only while the study still has its data."""
         assert self.task is not None
         rows = np.concatenate([test for _, test in self.task.splits])
-        truth = np.concatenate([fold.truth for fold in self.folds])
-        right = np.concatenate([fold.methods[method].answers for fold in self.folds]) == truth
+        truth, answers = self.answers(method)
+        right = answers == truth
         groups = self.task.data.groups if self.task.design.rows is self.task.data.rows else None
         return Estimate.of(self.plan.goal, truth, right, rows if groups is None else groups[rows], self.task.data.codes)
 
     def confusions(self, method: str | None = None, top: int = 10) -> pd.DataFrame:
         """The most frequent mistakes of a method (by default the chosen one), as shares of the true class."""
-        method, labels = method or self.choice or "", np.array([*self.plan.labels, "no class"])
-        truth = np.concatenate([fold.truth for fold in self.folds])
-        answers = np.concatenate([fold.methods[method].answers for fold in self.folds])
+        (truth, answers), labels = self.answers(method), np.array([*self.plan.labels, "no class"])
         pairs, counts = np.unique(np.column_stack([truth, answers])[truth != answers], axis=0, return_counts=True)
         order = np.argsort(-counts, kind="stable")[:top]
         (true, taken), counts = pairs[order].T, counts[order]
