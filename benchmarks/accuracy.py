@@ -1,11 +1,15 @@
 """Accuracy on the suite: stratified 5-fold cross-validation, the same folds for every method."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
 
 from benchmarks import data
 from benchmarks.timing import Table
@@ -15,6 +19,7 @@ from nearwise import (
     HubPrototypeClassifier,
     InsightClassifier,
     NPBasirClassifier,
+    reduce_dataset,
 )
 from nearwise.hubness.occurrence import Occurrence, outliers
 from nearwise.hubness.reductions import REDUCTIONS
@@ -136,4 +141,24 @@ def npbasir():
     show(pd.DataFrame({"accuracy": scores(methods, names).mean(), "kept": kept.mean()}), "method")
 
 
-SECTIONS = [votes, prototypes, prototypes_outside, ablation, npbasir]
+def reduced():
+    """A tenth of the rows as a training set for scikit-learn's 1-NN and linear SVM: mean accuracy."""
+
+    def after(method, peer):
+        def fit(space, y):
+            if method == "random":
+                rows, labels = data.sample(space.X, y, len(y) // 10)
+            else:
+                rows, labels = reduce_dataset(space.X, y, method=method, scaling="none")
+            model = clone(peer).fit(rows, labels)
+            return SimpleNamespace(predict=lambda queries: model.predict(queries.X))
+
+        return fit
+
+    selectors, peers = ["random", "prototypes-select", "medoids"], [KNeighborsClassifier(1), LinearSVC()]
+    methods = {f"{method}, {type(peer).__name__}": after(method, peer) for method in selectors for peer in peers}
+    sets = {"dense": ["usps", "coil20", "isolet", "mfeat-factors", "segment"], "sparse": data.TEXT}
+    show(pd.DataFrame({kind: scores(methods, names).mean() for kind, names in sets.items()}), "rows, tool")
+
+
+SECTIONS = [votes, prototypes, prototypes_outside, ablation, npbasir, reduced]

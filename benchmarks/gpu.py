@@ -4,23 +4,22 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.timing import Table, ours
-from nearwise import OutputCodeSVC, config, kneighbors
+from nearwise import config, fit_model, kneighbors
 
 
 def gpu():
-    """A graph against torch.cdist with topk, and a one-per-class fit against our own CPU path; seconds."""
+    """A graph against torch.cdist with topk, and the default fit of Fashion-MNIST against our own CPU path; seconds."""
     import torch
 
     X = np.random.default_rng(0).standard_normal((400_000, 768), np.float32)
-    rows, y = data.blobs(10, 6000, 784, noise=8)[:2]
+    rows, y = data.load("fashion-60000")
 
     def by_torch():
         resident = torch.tensor(X, device="cuda")
         return [torch.cdist(part, resident).topk(11, largest=False).indices.cpu() for part in resident.split(4096)]
 
     def fit():
-        with config(memory="16GB"):
-            OutputCodeSVC(C=10).fit(rows, y)
+        fit_model(rows, y)
 
     with config(device="cuda"):
         graph, fitted = ours(lambda: kneighbors(X, 10))[0], ours(fit)[0]

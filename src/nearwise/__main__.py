@@ -1,4 +1,4 @@
-from nearwise.cli import main
+from nearwise.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

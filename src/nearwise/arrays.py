@@ -1,5 +1,6 @@
 """Small operations on arrays of row numbers and codes."""
 
+from hashlib import blake2b
 from numbers import Integral
 
 import numpy as np
@@ -52,6 +53,39 @@ def class_means(X: Matrix, codes: Array, n_classes: int) -> Matrix:
         return means
     step = max(2**22 // X.shape[1], n_classes)  # in pieces, since the product copies its rows to float64
     return sum(shares[:, start : start + step] @ X[start : start + step] for start in range(0, len(codes), step))
+
+
+def cells_of(X: Matrix, size: int, rows: Array | None = None) -> list[Array]:
+    """Near-equal sets of at most `size` near rows. Each cut runs across the line between two clusters."""
+    rows = np.arange(X.shape[0]) if rows is None else rows
+    count = -(-len(rows) // size)
+    if count == 1:
+        return [rows]
+    some = X[rows[:: len(rows) // 256 + 1]].astype(np.float64)
+    places = some @ (some[[0]].toarray() if is_sparse(some) else some[:1]).ravel()
+    for _ in range(5):
+        sides = np.sign(places - np.median(places))
+        direction = some.T @ (sides - sides.mean())
+        places = some @ direction
+    places = np.concatenate([X[rows[cut]] @ direction for cut in spans(len(rows), 10_000)])
+    halves = np.split(rows[np.argsort(places, kind="stable")], [len(rows) * (count // 2) // count])
+    return [cell for half in halves for cell in cells_of(X, size, np.sort(half))]
+
+
+def equal_rows(X: Matrix) -> Array:
+    """A number for each row, the same for equal rows."""
+    if is_sparse(X):
+        X = sparse.csr_array(X).sorted_indices()
+        rows = (X.indices[cut].tobytes() + X.data[cut].tobytes() for cut in map(slice, X.indptr[:-1], X.indptr[1:]))
+    else:
+        rows = (row.tobytes() for cut in spans(len(X), 1024) for row in np.ascontiguousarray(X[cut]))
+    return renumbered(np.array([blake2b(row, digest_size=12).digest() for row in rows]))
+
+
+def unit_rows(X: Array) -> Array:
+    """Each row at length 1; a row of zeros stays."""
+    lengths = np.linalg.norm(X, axis=1, keepdims=True)
+    return X / np.where(lengths > 0, lengths, 1)
 
 
 def generator(random_state: Seed) -> np.random.Generator:

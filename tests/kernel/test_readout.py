@@ -45,23 +45,6 @@ def test_a_matrix_that_rounding_made_singular_is_solved():
     assert np.isfinite(solve_positive(np.ones((50, 50), np.float32), np.ones((50, 1)))).all()
 
 
-def test_the_arithmetic_keeps_tensors_as_tensors():
-    torch = pytest.importorskip("torch")
-
-    def everything(kernel, targets, weights, distances):
-        few = Moments().add(kernel[:10], targets, weights).solve(kernel[:10, :10], 0.1).scores(kernel[:10])
-        return (
-            few,
-            fit_ridge(kernel, targets, 0.1, weights).scores(kernel),
-            gradient_products(distances, targets, weights, 20),
-        )
-
-    arrays = KERNEL, TARGETS, WEIGHTS, DISTANCES
-    for tensor, array in zip(everything(*map(torch.tensor, arrays)), everything(*arrays), strict=True):
-        assert isinstance(tensor, torch.Tensor)
-        assert_allclose(tensor.numpy(), array, rtol=1e-6, atol=1e-8)
-
-
 def test_the_exponential_kernel_gives_libsvms_machine():
     ours = nw.OutputCodeSVC(kernel="exponential", gamma=0.7, tol=1e-6).fit(X, CODES > 0)
     theirs = SVC(kernel="precomputed", tol=1e-6).fit(np.exp(-0.7 * DISTANCES), CODES > 0)

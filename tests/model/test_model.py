@@ -65,5 +65,21 @@ def test_reduced_rows_are_in_the_raw_units(table):
         reduce_dataset(counts, table[1], method="prototypes")
 
 
+def test_reduced_images_are_typical_ones(faces):
+    images, people = faces
+    rows, labels = reduce_dataset(images, people, 0.3)
+    assert_array_equal(rows, reduce_dataset(images, people, 0.3, method="medoids")[0])
+    assert len(np.unique(rows, axis=0)) == len(labels) == int(0.3 * len(people))
+
+
+def test_medoids_are_one_for_each_cluster(monkeypatch):
+    monkeypatch.setattr("nearwise.prototypes.medoids._CELL", 100)
+    centres = 20.0 * np.array([[0, 0], [0, 1], [5, 0], [5, 1], [9, 9], [9, 10], [14, 9], [14, 10]])
+    X, cluster = make_blobs(400, centers=centres, random_state=0)
+    rows, labels = reduce_dataset(X, cluster // 4, 8, method="medoids", scaling="none")
+    assert np.linalg.norm(centres[:, None] - rows, axis=2).min(axis=1).max() < 0.7
+    assert labels.tolist().count(0) == 4
+
+
 def test_one_row_for_each_class(blobs):
     assert fit_model(blobs[0][:20], np.arange(20)).score(blobs[0][:20], np.arange(20)) == 1

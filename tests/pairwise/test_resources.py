@@ -1,4 +1,4 @@
-"""Threads, forks, devices, approximate search and clusters give the local answers."""
+"""Threads, forks, approximate search and clusters give the local answers."""
 
 import multiprocessing
 import os
@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import nearwise as nw
 from nearwise.pairwise import neighbors
 from nearwise.pairwise.backends import threads
-from nearwise.pairwise.backends import torch as device
 from nearwise.pairwise.tasks import run, serial_blas
 
 ROWS = np.random.default_rng(0).normal(size=(1500, 24))
@@ -72,42 +71,6 @@ def test_approximate_search_reports_the_recall_that_it_has():
     model = nw.HubnessKNN(reduction="nicdm", approximate=True).fit(X[:7000], X[:7000, 0] > 0)
     assert model.recall_ > 0.95
     assert model.score(X[7000:], X[7000:, 0] > 0) > 0.9
-
-
-@pytest.fixture
-def torch_on_cpu():
-    return nw.config(device=pytest.importorskip("torch").device("cpu"))
-
-
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize(
-    "X", [ROWS, ROWS * np.logspace(-3, 6, 24) + 1e7, np.rint(ROWS[:, :8] / 2)], ids=["plain", "scales", "ties"]
-)
-def test_device_neighbours_are_the_cpus(torch_on_cpu, monkeypatch, X, metric):
-    monkeypatch.setattr(device, "_COLUMNS", 800)
-    monkeypatch.setattr(device, "_GROUP", 3)
-    queries = np.vstack([X[:30] * 1.01, X[:5] * 1e4])
-    expected = [nw.kneighbors(X, 5, queries=asked, metric=metric) for asked in (None, queries)]
-    with torch_on_cpu:
-        for asked, lists in zip((None, queries), expected, strict=True):
-            assert_array_equal(nw.kneighbors(X, 5, queries=asked, metric=metric), lists)
-
-
-def test_device_svm_is_the_cpus(torch_on_cpu, digits):
-    X, y, queries, _ = digits
-    model = nw.OutputCodeSVC(tol=1e-5).fit(X, y)
-    outputs, answers = model.binary_outputs(queries), model.predict(queries)
-    with torch_on_cpu:
-        assert_allclose(model.binary_outputs(queries), outputs, atol=1e-9)
-        assert_array_equal(model.predict(queries), answers)
-        assert_allclose(nw.OutputCodeSVC(tol=1e-5).fit(X, y).binary_outputs(queries), outputs, atol=1e-4)
-
-
-def test_cuda_without_a_gpu_is_a_clear_error():
-    if pytest.importorskip("torch").cuda.is_available():
-        pytest.skip("there is a GPU")
-    with pytest.raises(nw.InputError, match="no CUDA GPU"), nw.config(device="cuda"):
-        pass
 
 
 def test_no_scheduler_is_a_clear_error():

@@ -1,11 +1,24 @@
 """The command line: options in, tables out. Commands import what they need, so that `--help` is quick."""
 
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 
 from nearwise.errors import InputError
+
+
+def program() -> int:
+    """`main`, as a process of its own. The libraries make a great many objects that live to its end.
+
+    Collecting among those, while they load and once more on the way out, would take a fifth of a short command.
+    """
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

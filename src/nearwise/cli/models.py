@@ -125,9 +125,14 @@ def predict(
 
     from nearwise.io.predict import FilePrediction
     from nearwise.io.write import csv_text
+    from nearwise.pairwise.compiled import numpy_first
 
     # Nothing is printed until the whole file has been read: half a table could pass for a whole one.
-    with resources.use(), tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held:
+    with (
+        resources.use(),
+        numpy_first(),
+        tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held,
+    ):
         answers = FilePrediction(
             nearwise.load(model), data, top, label, encoding, ignore, transpose, precision, coverage, explain
         )
@@ -215,7 +220,7 @@ def reduce(
     budget
         A share of the rows (0.1 or 10%) or a count (200).
     method
-        prototypes, prototypes-select (real rows only), npbasir, npbasir-select or insight.
+        prototypes or npbasir (new rows); medoids, prototypes-select, npbasir-select or insight (real rows).
     """
     from nearwise.io.write import write_dataset
 

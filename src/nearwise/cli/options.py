@@ -68,11 +68,11 @@ class Resources:
 
     @contextmanager
     def use(self) -> Iterator[None]:
-        from nearwise.pairwise.compiled import on_first_compilation
+        from nearwise.cli.warmup import compile_once
+        from nearwise.pairwise.compiled import before_first_loop
         from nearwise.pairwise.config import config
 
-        waiting = "Compiling for this processor. That takes up to half a minute, and is kept for later runs."
-        with config(**vars(self)), on_first_compilation(lambda: output.note(waiting)):
+        with config(**vars(self)), before_first_loop(compile_once):
             yield
 
 

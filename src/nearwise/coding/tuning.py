@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 from sklearn.base import clone
-from sklearn.model_selection import check_cv
 
 from nearwise.coding.code import Code
 from nearwise.coding.decoders import choose_decoder
@@ -245,6 +244,8 @@ class OutputCodeSVCCV(CodedSVM):
         return splits
 
     def _folds(self, data: SortedRows) -> list[Split]:
+        from sklearn.model_selection import check_cv
+
         cv, codes, groups = self.cv, data.all_codes, data.training.groups
         if isinstance(cv, Integral):
             too_few = np.bincount(codes).min() < check_count("cv", cv, 2)  # scikit-learn would warn or refuse

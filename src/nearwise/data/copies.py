@@ -1,6 +1,5 @@
 """Find rows that are copies of each other, exactly or up to rounding, and tell copies from chance."""
 
-from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from nearwise.arrays import renumbered, spans
+from nearwise.arrays import equal_rows, renumbered, spans
 from nearwise.data.rows import Rows
-from nearwise.types import Array, Matrix, is_sparse
+from nearwise.types import Array, is_sparse
 
 _WIDE = 100  # so many columns do not agree by chance
 _RARE = 1e-4  # far below 1, because related columns agree more often than independent ones would
@@ -21,16 +20,6 @@ _DIRECTIONS = 6  # of a random projection, in which a tree finds near rows quick
 class Copies(NamedTuple):
     repeats: int  # rows that repeat an earlier one
     groups: Array | None  # one number for each set of copies; None if there are none, or only by chance
-
-
-def equal_rows(X: Matrix) -> Array:
-    """A number for each row, the same for equal rows."""
-    if is_sparse(X):
-        X = sparse.csr_array(X).sorted_indices()
-        rows = (X.indices[cut].tobytes() + X.data[cut].tobytes() for cut in map(slice, X.indptr[:-1], X.indptr[1:]))
-    else:
-        rows = (row.tobytes() for cut in spans(len(X), 1024) for row in np.ascontiguousarray(X[cut]))
-    return renumbered(np.array([blake2b(row, digest_size=12).digest() for row in rows]))
 
 
 def equal_features(rows: Rows) -> Array:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.decomposition import PCA
 
 from nearwise.errors import InputError
 from nearwise.pairwise.tiles import sparse_moments
@@ -36,6 +35,8 @@ def variable_genes(X: Sparse) -> Array:
 
 def principal_components(X: Sparse) -> tuple[Array, Array]:
     """The mean, and 30 leading directions; or 50 among thousands of cells, which can tell more types apart."""
+    from sklearn.decomposition import PCA
+
     sample = X[:: X.shape[0] // 10_000 + 1].astype(np.float32).toarray()
     count = min(30 if len(sample) < 2000 else 50, *sample.shape)
     found = PCA(count, svd_solver="randomized", random_state=0).fit(sample)

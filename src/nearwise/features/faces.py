@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.linalg import eigh
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.preprocessing import normalize
 from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from nearwise.arrays import unit_rows
 from nearwise.errors import InputError
 from nearwise.types import Array, Data
 
@@ -108,7 +108,7 @@ class Eigenfaces(_ImageTransformer):
         images = self._images(X)
         if images.shape[1:] != tuple(self.image_shape_):
             images = resample(images, *self.image_shape_, blur=0.4)
-        return normalize((images.reshape(len(images), -1) - self.mean_) @ self.components_.T)
+        return unit_rows((images.reshape(len(images), -1) - self.mean_) @ self.components_.T)
 
     @property
     def _n_features_out(self) -> int:
@@ -169,7 +169,7 @@ class GradientHistograms(_ImageTransformer):
         """Return a float32 unit vector for each image, or zeros for a blank one."""
         images = self._images(X)
         batches = np.split(images, range(_BATCH, len(images), _BATCH))
-        return normalize(np.concatenate([self._describe(batch) for batch in batches]), copy=False)
+        return unit_rows(np.concatenate([self._describe(batch) for batch in batches]))
 
     def _describe(self, images: Array) -> Array:
         maps = _orientation_maps(_compress_brightness(images), self.orientations)
@@ -226,7 +226,7 @@ def _principal_axes(centred: Array, count: int) -> Array:
         # Images are far fewer than pixels, so their Gram matrix is the smaller eigenproblem.
         variances, mixtures = eigh(centred @ centred.T, subset_by_index=(n - count, n - 1))
         variances = variances[::-1]
-        axes = normalize(mixtures.T[::-1] @ centred)
+        axes = unit_rows(mixtures.T[::-1] @ centred)
     else:
         _, singular_values, axes = randomized_svd(centred, count, random_state=0)
         variances = singular_values**2

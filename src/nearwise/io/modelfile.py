@@ -37,6 +37,7 @@ from nearwise.model.baselines import Boosting, LargestClass, Logistic
 from nearwise.model.calibration import Calibration
 from nearwise.model.estimate import Estimate
 from nearwise.model.examples import Examples
+from nearwise.prototypes.medoids import Medoids
 from nearwise.types import Array, Data, Json, is_sparse
 
 FORMAT, VERSION = "nearwise model", 2
@@ -56,7 +57,7 @@ _RECORDS = {
     "Examples": Examples,
 }
 _PARTS = {
-    each.__name__: each for each in (KernelMachine, LargestClass, Logistic, Boosting)
+    each.__name__: each for each in (KernelMachine, LargestClass, Logistic, Boosting, Medoids)
 }  # these are not public, and are saved only as parts of other estimators
 _DOCUMENT = "model.json"
 _ATTRIBUTE = re.compile(r"[A-Za-z]\w*_")

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from nearwise.coding.code import Code
 from nearwise.coding.svc import OutputCodeSVC
 from nearwise.kernel.distances import DISTANCES
 from nearwise.kernel.readout import Readout, fit_ridge, targets_for
 from nearwise.pairwise.cache import KernelCache
+from nearwise.pairwise.device import beside, to_host
 from nearwise.pairwise.kernels import KERNELS, Kernel, spread
 from nearwise.pairwise.space import Space
 from nearwise.svm.solver import Labels, solve
@@ -97,10 +97,10 @@ def trial_scores(
         if last != head[:2]:
             values, last = [head.scaled(own).of_keys(each, own.frame) for each in keys[own.metric]], head[:2]
         if head.loss == "hinge":
-            readout = _fit_hinge(values[0], codes, weights, head, n_classes)
+            readout = _fit_hinge(to_host(values[0]), codes, weights, head, n_classes)
         else:
             readout = fit_ridge(values[0], targets, head.ridge, weights)
-        yield values[1] @ readout.weights.T + readout.intercepts
+        yield to_host(values[1] @ beside(readout.weights.T, values[1])) + readout.intercepts
 
 
 def _fit_hinge(kernel: Array, codes: Array, weights: Array, head: Head, n_classes: int) -> Readout:
@@ -118,6 +118,8 @@ def _fit_hinge(kernel: Array, codes: Array, weights: Array, head: Head, n_classe
 
 def fit_softmax_loss(space: Space, codes: Array, weights: Array, head: Head, n_classes: int) -> Readout:
     """Logistic regression, as a read-out of the features themselves."""
+    from sklearn.linear_model import LogisticRegression
+
     centre, scale = space.X.mean(axis=0, dtype=np.float64), np.sqrt(2 * spread(space))
     with warnings.catch_warnings(action="ignore"):  # stopping early only regularises it a little more
         learner = LogisticRegression(C=1 / head.ridge, tol=1e-4 * head.ridge**0.5, max_iter=60)

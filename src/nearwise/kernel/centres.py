@@ -14,14 +14,15 @@ def shares_of(budget: int, class_sizes: Array) -> Array:
 
 
 def class_centres(points: Array, labels: Array, budget: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """k-means in each class, from k-means++ seeds."""
+    """k-means in each class, and the centres' labels."""
     counts = shares_of(budget, np.bincount(labels))
     tasks = zip(rows_by_class(labels), counts, rng.spawn(len(counts)), strict=True)
-    centres = run(lambda task: _centres(points[task[0]], *task[1:]), tasks)
+    centres = run(lambda task: k_means(points[task[0]], *task[1:]), tasks)
     return np.vstack(centres), np.arange(len(counts)).repeat(counts)
 
 
-def _centres(points: Array, count: int, rng: np.random.Generator) -> Array:
+def k_means(points: Array, count: int, rng: np.random.Generator) -> Array:
+    """Two rounds, from k-means++ seeds."""
     mean = points.mean(axis=0)
     if count == 1:
         return mean[None]

@@ -9,6 +9,7 @@ import numpy as np
 from nearwise.arrays import class_means, generator, renumbered
 from nearwise.kernel.maps import Map, rank_knots
 from nearwise.kernel.readout import gradient_products, targets_for
+from nearwise.pairwise.device import beside, to_host
 from nearwise.pairwise.space import Space
 from nearwise.types import Array, Matrix, is_sparse
 
@@ -55,7 +56,7 @@ class Sample:
             rows = rows / np.float32(np.sqrt(np.mean(np.square(rows), dtype=np.float64)) + 1e-30)
         space = Space(rows)
         targets = targets_for(self.codes[self.few], self.codes.max() + 1).astype(np.float32)
-        return rows, gradient_products(np.sqrt(space.rough_keys()), targets, weights / weights.mean(), _MOST_PROBES)
+        return rows, gradient_products(space.rough_keys() ** 0.5, targets, weights / weights.mean(), _MOST_PROBES)
 
     def reweighted(self, mapping: Map, power: float = 0.5) -> Map:
         """Each column, times a power of its mean squared gradient."""
@@ -67,7 +68,7 @@ class Sample:
                 part = columns[:, start : start + 4096].T
                 squares[used[start : start + 4096]] = part.multiply(part @ products).sum(axis=1)
         else:
-            squares = np.einsum("ij,ij->j", products @ rows, rows, dtype=np.float64)
+            squares = np.einsum("ij,ij->j", to_host(products @ beside(rows, products)), rows, dtype=np.float64)
         squares = np.maximum(squares, 0) * (1 if mapping.scales is None else mapping.scales**2)
         scales = (squares / squares.mean() + 1e-12) ** power if squares.any() else np.ones(len(squares))
         return replace(mapping, scales=scales, unit=is_sparse(rows))
@@ -77,7 +78,7 @@ class Sample:
         turn, mapping = None, base
         for _ in range(rounds):
             rows, products = self.gradients(mapping)
-            outer = (rows.T @ (products @ rows)).astype(np.float64)
+            outer = (rows.T @ to_host(products @ beside(rows, products))).astype(np.float64)
             values, vectors = np.linalg.eigh(outer if turn is None else turn @ outer @ turn.T)
             if not values[-1] > 0:
                 return base

@@ -9,6 +9,7 @@ from nearwise.coding.scoring import ScoringClassifier
 from nearwise.coding.shortlist import ShortlistSVC
 from nearwise.coding.svc import OutputCodeSVC
 from nearwise.kernel.solvers import Job
+from nearwise.pairwise.device import to_host
 from nearwise.pairwise.tasks import run
 from nearwise.types import is_sparse
 
@@ -45,7 +46,7 @@ def grown(machine: Machine, job: Job, n_old: int) -> Machine:
             rows = np.union1d(parts[code][0], new)
         else:
             own = np.flatnonzero(codes == code)
-            nearness = space.rough_keys(space.X[own[:50]]).min(axis=0)
+            nearness = to_host(space.rough_keys(space.X[own[:50]])).min(axis=0)
             rows = np.union1d(own, np.argsort(nearness, kind="stable")[: _RIVALS + 9 * len(own)])
         binary = OutputCodeSVC(kernel=job.head.kernel, gamma=machine.gamma_, C=machine.C).fit(
             space.subset(rows), codes[rows] == code, job.weights[rows]

@@ -9,18 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.arrays import renumbered, rows_by_class
+from nearwise.arrays import cells_of, renumbered, rows_by_class
 from nearwise.kernel.candidates import Candidate, Head
 from nearwise.kernel.distances import usable_distances
 from nearwise.kernel.race import Problem, final_maps, race
 from nearwise.kernel.readout import targets_for
+from nearwise.pairwise.device import to_host
 from nearwise.pairwise.linalg import add_to_diagonal, inverse_factor
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import run
 from nearwise.progress import announce
 from nearwise.softmax import fit_factors, softmax
-from nearwise.types import Array, Matrix, is_sparse
+from nearwise.types import Array, is_sparse
 
 # A large ridge keeps a wrong label from bending the scores of its neighbours.
 _HEADS = Head("rbf", 1.5, 0.3), Head("exponential", 1, 0.3)
@@ -64,7 +65,7 @@ def chosen_members(problem: Problem) -> list[Member]:
 def left_out(members: Sequence[Member], guide: Space, codes: Array, groups: Array | None) -> LeftOut:
     """`guide` holds the rows under the distance that cuts them into cells."""
     rows = np.arange(len(codes))
-    cells = [rows] if len(rows) <= _WITH_NEIGHBOURS else _cells(guide.X, rows)
+    cells = [rows] if len(rows) <= _WITH_NEIGHBOURS else cells_of(guide.X, _CELL)
     lists = neighbors(guide, NEIGHBOURS)[1] if len(cells) > 1 else rows[:, None]
     found: list[LeftOut] = []
     for start in range(0, len(cells), 32):
@@ -72,20 +73,6 @@ def left_out(members: Sequence[Member], guide: Space, codes: Array, groups: Arra
         found += run(lambda cell: _judge(members, codes, groups, cell, lists), cells[start : start + 32])
     order = np.argsort(np.concatenate(cells))
     return LeftOut(*(np.concatenate(parts)[order] for parts in zip(*found, strict=True)))
-
-
-def _cells(X: Matrix, rows: Array) -> list[Array]:
-    """Halve the rows, again and again, across the line between their two clusters."""
-    if len(rows) <= _CELL:
-        return [rows]
-    some = X[rows[:: len(rows) // _CELL]].astype(np.float64)
-    places = some @ (some[[0]].toarray() if is_sparse(some) else some[:1]).ravel()
-    for _ in range(6):
-        direction = some.T @ np.where(np.argsort(np.argsort(places)) < len(places) / 2, -1.0, 1.0)
-        places = some @ direction
-    places = np.concatenate([X[part] @ direction for part in np.array_split(rows, len(rows) // 10_000 + 1)])
-    halves = np.array_split(rows[np.argsort(places, kind="stable")], 2)
-    return [cell for half in halves for cell in _cells(X, np.sort(half))]
 
 
 def _judge(members: Sequence[Member], codes: Array, groups: Array | None, cell: Array, lists: Array) -> LeftOut:
@@ -112,7 +99,7 @@ def _judge(members: Sequence[Member], codes: Array, groups: Array | None, cell: 
 
 def _scores(space: Space, head: Head, targets: Array, groups: Array | None) -> Array:
     """With H = (K + ridge)⁻¹ and A = HY, the scores of a group g that is left out are Y_g − (H_gg)⁻¹A_g."""
-    kernel = head.scaled(space).of_keys(space.rough_keys(), space.frame)
+    kernel = to_host(head.scaled(space).of_keys(space.rough_keys(), space.frame))
     root = inverse_factor(add_to_diagonal(kernel, head.ridge))
     solved = root.T @ (root @ (targets - targets.mean(axis=0)))
     misses = solved / np.einsum("ij,ij->j", root, root)[:, None]

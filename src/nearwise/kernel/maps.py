@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from nearwise.arrays import spans
+from nearwise.arrays import spans, unit_rows
 from nearwise.pairwise.tasks import run
 from nearwise.types import Array, Matrix, Sparse, is_sparse
 
@@ -48,7 +48,7 @@ class Map:
         if self.matrix is not None:
             rows = rows @ self.matrix.astype(dtype, copy=False)
         if self.unit:
-            rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30
+            rows = unit_rows(rows)
         return rows
 
     def widened(self, width: int) -> "Map":

@@ -1,13 +1,14 @@
 """Kernel ridge regression on one-per-class targets: with every row as a centre, or with only a few.
 
-The arithmetic uses only what NumPy and PyTorch share, so its arrays may stay on a device.
+Kernel values may lie on a device, and stay there: the arithmetic uses only what NumPy and PyTorch share.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.pairwise.linalg import add_to_diagonal, gram, multiply, namespace, solve_positive
+from nearwise.pairwise.device import beside, namespace, to_host
+from nearwise.pairwise.linalg import add_to_diagonal, gram, multiply, solve_positive
 from nearwise.types import Array
 
 JITTER = 1e-4  # on the centres' own kernel, so that two may coincide
@@ -19,7 +20,7 @@ class Readout(NamedTuple):
 
     def scores(self, similarities: Array) -> Array:
         """Classes x queries, from centres x queries."""
-        return multiply(self.weights, similarities) + self.intercepts[:, None]
+        return to_host(multiply(self.weights, similarities)) + self.intercepts[:, None]
 
 
 def targets_for(labels: Array, n_classes: int, scores: Array | None = None) -> Array:
@@ -33,8 +34,8 @@ def targets_for(labels: Array, n_classes: int, scores: Array | None = None) -> A
 def fit_ridge(kernel: Array, targets: Array, ridge: float, weights: Array) -> Readout:
     """A = (K + ridge / weight)⁻¹ Y, for centred targets Y. Every row is a centre."""
     means = targets @ weights / weights.sum()
-    solved = solve_positive(add_to_diagonal(kernel + 0, ridge / weights), targets.T - means)
-    return Readout(solved.T, means)
+    lifted = add_to_diagonal(kernel + 0, beside(ridge / weights, kernel))
+    return Readout(to_host(solve_positive(lifted, beside(targets.T - means, kernel))).T, means)
 
 
 def gradient_products(distances: Array, targets: Array, weights: Array, probes: int) -> Array:
@@ -47,9 +48,9 @@ def gradient_products(distances: Array, targets: Array, weights: Array, probes: 
     xp = namespace(distances)
     width = 2 * float((distances**2).mean()) ** 0.5 + 1e-30
     kernel = xp.exp(distances / -width)
-    coefficients = fit_ridge(kernel, targets, 1e-3, weights).weights.T
+    coefficients = beside(fit_ridge(kernel, targets, 1e-3, weights).weights.T, kernel)
     near = distances[:probes]
-    slopes = kernel[:probes] / (near + 1e-30) * (near > 1e-3 * width) * weights[:probes, None] ** 0.5
+    slopes = kernel[:probes] / (near + 1e-30) * (near > 1e-3 * width) * beside(weights[:probes, None] ** 0.5, kernel)
     sums = slopes @ coefficients
     cross = slopes * (sums @ coefficients.T)
     products = (slopes.T @ slopes) * (coefficients @ coefficients.T)
@@ -67,9 +68,9 @@ class Moments:
 
     def add(self, similarities: Array, targets: Array, weights: Array | None = None) -> "Moments":
         """`similarities` are centres x rows."""
-        ones = targets[0] * 0 + 1
+        targets = beside(targets, similarities)
+        ones = beside(np.ones(targets.shape[1]) if weights is None else weights**0.5, similarities)
         if weights is not None:
-            ones = weights**0.5
             similarities, targets = similarities * ones, targets * ones
         sums = gram(similarities), multiply(similarities, targets.T), similarities @ ones, targets @ ones
         self.sums: list[Array] = [a + b for a, b in zip(self.sums, sums, strict=True)] if self.count else list(sums)
@@ -85,4 +86,4 @@ class Moments:
 
     def solve(self, among: Array, ridge: float) -> Readout:
         weights = solve_positive(*self.centred(among, ridge)).T
-        return Readout(weights, (self.sums[3] - weights @ self.sums[2]) / self.count)
+        return Readout(to_host(weights), to_host(self.sums[3] - weights @ self.sums[2]) / self.count)

@@ -82,7 +82,7 @@ def exact_ridge(job: Job) -> tuple[ScoringClassifier, Array]:
     space = job.space()
     kernel, targets = job.head.scaled(space), targets_for(job.data.codes, len(job.data.classes))
     values = similarities(space.X, kernel, space.X)
-    np.fill_diagonal(values, 1)
+    values[np.diag_indices(len(values))] = 1
 
     def fit(rows: Array) -> KernelMachine:
         own = values if len(rows) == len(values) else values[np.ix_(rows, rows)]

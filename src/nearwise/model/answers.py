@@ -8,6 +8,7 @@ from nearwise.data.training import TrainingData
 from nearwise.model.examples import Examples
 from nearwise.model.fitted import Fitted
 from nearwise.model.inputs import Inputs
+from nearwise.pairwise.device import to_host
 from nearwise.types import Array
 
 SET_SEPARATOR = " | "
@@ -39,7 +40,8 @@ def explained(fitted: Fitted, examples: Examples, queries: Inputs, top: int, tra
         parts = estimator.contributions(some.views, len(training)) if examples.whole else None
         order = parts
         if order is None:
-            order = -Inputs(training.rows, queries.preprocessor).space.rough_keys(some.space.X).astype(np.float64)
+            keys = Inputs(training.rows, queries.preprocessor).space.rough_keys(some.space.X)
+            order = -to_host(keys).astype(np.float64)
             order[training.labels != answers[:, None]] -= 2 * np.ptp(order)
         best = np.argsort(-order, axis=1, kind="stable")[:, :top]
         table = pd.DataFrame({"query": np.arange(cut.start, cut.stop), "prediction": answers}).loc[

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Self
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from nearwise.arrays import class_means
 from nearwise.coding.scoring import ScoringClassifier
@@ -13,7 +12,7 @@ from nearwise.data.labels import row_weights
 from nearwise.data.training import TrainingData, training_data
 from nearwise.estimator import Needs
 from nearwise.limits import check_filled
-from nearwise.pairwise.compiled import compiled_checked
+from nearwise.pairwise.compiled import compiled
 from nearwise.pairwise.kernels import spread
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import openmp_threads, run, serial_blas, strips
@@ -64,6 +63,8 @@ class Logistic(Baseline):
 
     @serial_blas()
     def _learn(self, space: Space, data: TrainingData, weights: Array) -> None:
+        from sklearn.linear_model import LogisticRegression
+
         scale = np.sqrt(spread(space))
         centre = np.zeros(space.shape[1]) if is_sparse(space.X) else space.X.mean(axis=0, dtype=np.float64)
         X = (space.X / scale if is_sparse(space.X) else (space.X - centre) / scale).astype(np.float32)
@@ -123,7 +124,7 @@ def _dense(X: Matrix) -> Array:
     return X.toarray() if is_sparse(X) else X
 
 
-@compiled_checked  # the trees may come from a damaged file
+@compiled(boundscheck=True)  # the trees may come from a damaged file
 def _walk(X: Array, roots: Array, children: Array, features: Array, values: Array) -> Array:
     sums = np.zeros((roots.shape[1], len(X)))
     for step in roots:

@@ -17,6 +17,7 @@ from nearwise.model.baselines import Boosting, LargestClass, Logistic
 from nearwise.model.foreign import adapted
 from nearwise.prototypes.baselines import CondensedClassifier, InsightClassifier
 from nearwise.prototypes.learned import MOST_PROTOTYPES, HubPrototypeClassifier
+from nearwise.prototypes.medoids import Medoids
 from nearwise.prototypes.npbasir import NPBasirClassifier
 
 
@@ -75,8 +76,8 @@ def _svm(shape: Shape, code: str = "opc") -> OutputCodeSVCCV:
     # On a few features of mixed meaning, Manhattan distances often do better.
     kernels = ("rbf", "laplacian") if shape.features <= 40 or (small and shape.features <= 300) else "rbf"
     Cs = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0) if small else (1.0, 10.0, 100.0)
-    search = {"cv": 5 if small else 3, "tuning_rows": max(2500, 20 * shape.classes), "scoring": "log_loss"}
-    return OutputCodeSVCCV(code=code, kernel=kernels, Cs=Cs, random_state=0, **search)
+    model = OutputCodeSVCCV(code=code, kernel=kernels, Cs=Cs, cv=5 if small else 3, scoring="log_loss", random_state=0)
+    return model.set_params(tuning_rows=max(2500, 20 * shape.classes))
 
 
 def _svm_affordable(shape: Shape) -> bool:
@@ -117,6 +118,7 @@ METHODS: dict[str, Method] = {
     "prototypes-select": Method(
         "the same with real rows only", lambda _: HubPrototypeClassifier(mode="select"), reduces=True
     ),
+    "medoids": Method("the tenth of rows that are nearest to k-means centres", lambda _: Medoids(), reduces=True),
     "insight": Method(
         "the tenth of rows that are most often good neighbours", lambda _: InsightClassifier(), reduces=True
     ),

@@ -36,7 +36,8 @@ def reduce_dataset(
     budget : float or int, default=0.1
         The most rows to give, as a share or a count. Each class gets at least one.
     method : str, optional
-        By default "prototypes"; for texts, counts and images, whose scaling cannot be undone, "prototypes-select".
+        By default "prototypes". Texts, counts and images, whose scaling cannot be undone, get real rows: by
+        "prototypes-select" if their features are sparse, and else by "medoids".
     scaling : str, default="auto"
         As in `Preprocessor`.
     encoder : str, default="auto"
@@ -58,7 +59,9 @@ def reduce_dataset(
     check_choice("method", method, (None, *(name for name, each in METHODS.items() if each.reduces)))
     prepared = Prepared(with_encoder(TrainingData.of(X, y), encoder, scaling), scaling)
     reversible = prepared.preprocessor.reversible
-    method = method or ("prototypes" if reversible else "prototypes-select")
+    # Dense rows that suit the read-out lie near boundaries, and would serve other tools poorly. Sparse ones do not.
+    selector = "prototypes-select" if is_sparse(prepared.inputs.space.X) else "medoids"
+    method = method or ("prototypes" if reversible else selector)
     recipe = resolve(method, prepared.shape)
     if not reversible and not recipe.estimator.selects():
         raise InputError(

@@ -1,5 +1,6 @@
 """Rows made ready for products."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,7 +16,7 @@ class Block:
     values: Matrix
     norms: Array
     sizes: Array  # what the rounding error of a product is proportional to
-    on_device: dict[str, object] = field(default_factory=dict)  # the values, on each device that has used them
+    _on_devices: dict[object, Array] = field(default_factory=dict)
     _floors: Array | None = None
 
     def __getitem__(self, rows: slice | Array) -> "Block":
@@ -28,6 +29,12 @@ class Block:
 
     def __len__(self) -> int:
         return self.values.shape[0]
+
+    def on_device(self, put: Callable[[Array], Array]) -> Array:
+        """The values, which are copied there once."""
+        if put not in self._on_devices:
+            self._on_devices = {put: put(self.values)}
+        return self._on_devices[put]
 
     def floors(self, p: float) -> Array:
         """The norms, less the worst rounding of a float32 product: of its sum, its inputs and underflow."""

@@ -41,8 +41,8 @@ def config(
         The budget for working memory beside the data and the results, in bytes or as text such as "500MB". It is
         at least 1 MB, and outside any block 2 GB. More makes an SVM quicker if its kernel matrix did not fit.
     device : str or torch.device, optional
-        Where the products of dense rows are computed. Outside any block it is "cpu". A PyTorch device such as "cuda"
-        needs the `gpu` extra.
+        Where distances, kernels and encoders are computed. Outside any block it is "cpu". A PyTorch device such as
+        "cuda" needs the `gpu` extra.
     scheduler : str or dask.distributed.Client, optional
         A Dask cluster, or its address, for the folds of studies and the blocks of neighbour searches with at least
         20,000 rows and queries. It needs the `cluster` extra.

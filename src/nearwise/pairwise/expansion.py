@@ -10,7 +10,8 @@ from scipy import sparse
 from nearwise.arrays import spans
 from nearwise.errors import InputError
 from nearwise.pairwise.block import Block
-from nearwise.pairwise.compiled import compiled_finite
+from nearwise.pairwise.compiled import compiled_finite, is_small
+from nearwise.pairwise.device import beside, is_tensor, to_host
 from nearwise.pairwise.kernels import KERNELS, Kernel
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import run, strips
@@ -36,14 +37,23 @@ class Weights:
             self.columns = matrix.indices.astype(np.int64)
             values = matrix.data
         self.values = {8: np.array(values, np.float64)}
+        self._on_devices: dict[tuple, Array] = {}
+
+    def _matrix(self, itemsize: int) -> Matrix:
+        values = self.values[itemsize]
+        return values if self.dense else sparse.csr_array((values, self.columns, self.starts), self.shape)
 
     def __matmul__(self, strip: Array) -> Array:
+        if is_tensor(strip):
+            if (place := (strip.device, strip.dtype)) not in self._on_devices:
+                self._on_devices[place] = beside(self._matrix(8), strip)
+            return to_host(self._on_devices[place] @ strip)
         if strip.itemsize not in self.values:
             self.values[strip.itemsize] = self.values[8].astype(strip.dtype)
-        if self.dense:
-            return self.values[strip.itemsize] @ strip
         if len(strip) != self.shape[1]:
             raise InputError(f"{self.shape[1]} weights cannot be applied to {len(strip)} values.")
+        if self.dense or is_small(len(self.columns) * strip.shape[1]):
+            return self._matrix(strip.itemsize) @ strip
         out = np.zeros((self.shape[0], strip.shape[1]), strip.dtype)
         _combine(self.starts, self.columns, self.values[strip.itemsize], np.ascontiguousarray(strip), out)
         return out
@@ -83,6 +93,10 @@ class Similarities:
 
     def of(self, queries: Matrix) -> Array:
         """Centres x queries, in float64."""
+        return to_host(self.resident(queries))
+
+    def resident(self, queries: Matrix) -> Array:
+        """The same, left on the device if they are made there."""
         if self.kernel.name == "precomputed":
             values = queries[:, self.space.X.ravel()].T
             return np.ascontiguousarray(values.toarray() if is_sparse(values) else values, np.float64)
@@ -90,6 +104,9 @@ class Similarities:
 
     def of_block(self, b: Block) -> Array:
         space, dtype = self.space, b.values.dtype.type
+        if space.frame.uses_device:
+            a = self.centres(dtype)
+            return self.kernel.finish(space.frame, a, b, space.frame.resident_product(a, b))
         out = np.empty((len(space), len(b)), dtype)
         for a, span in space.cached(_pieces, dtype, TILE * max(1, 256 // len(b))):
             if space.frame.sparse and len(b) < _FEW:  # then only the queries' own columns are read
@@ -129,7 +146,7 @@ class Expansion(Similarities):
 
     def __call__(self, queries: Matrix) -> Array:
         """Functions x queries, for one strip of queries."""
-        outputs = self.weights @ self.of(queries)
+        outputs = self.weights @ self.resident(queries)
         outputs += self.intercepts[:, None]
         return outputs
 
@@ -212,8 +229,10 @@ def _close_calls(scores: Array, slack: Array) -> tuple[Array, Array]:
 
 
 def similarities(centres: Matrix, kernel: Kernel, rows: Matrix) -> Array:
-    """Centres x rows, in float64."""
+    """Centres x rows, in float64. They stay on the device."""
     values = Similarities(centres, kernel)
+    if values.space.frame.uses_device:
+        return values.resident(rows)
     out = np.empty((centres.shape[0], rows.shape[0]))
     values.centres()
     cuts = strips(rows.shape[0], len(out), max(256, 2**17 // len(out)))

@@ -8,6 +8,7 @@ import numpy as np
 from nearwise.arrays import spans
 from nearwise.errors import InputError
 from nearwise.pairwise.block import Block
+from nearwise.pairwise.device import namespace
 from nearwise.pairwise.metrics import EUCLIDEAN, MANHATTAN, Metric
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tiles import Frame, affine, sparse_moments
@@ -50,23 +51,25 @@ class Kernel:
         if self.decays:
             affine(tile, 2 * gamma, row_terms, column_terms, self._least, 0.0)
             return self._decay(tile, out)
-        largest = float(np.finfo(tile.dtype).max)
+        xp = namespace(tile)
+        largest = float(xp.finfo(tile.dtype).max)
         affine(tile, gamma, row_terms, column_terms, -largest, largest)
-        return np.power(tile, self.degree if self.name == "poly" else 1, out=out)
+        return xp.pow(tile, self.degree if self.name == "poly" else 1, out=out)
 
     def of_keys(self, keys: Array, frame: Frame) -> Array:
         """The values of a decaying kernel, from `Space.rough_keys`."""
-        scaled = keys * np.float32(-self._gamma(frame))
-        return self._decay(np.maximum(scaled, self._least, out=scaled), scaled)
+        scaled = keys * -float(self._gamma(frame))
+        return self._decay(namespace(keys).clip(scaled, self._least, 0.0, out=scaled), scaled)
 
     @property
     def _least(self) -> float:
         return -(_LEAST_EXPONENT**2) if self.name == "exponential" else _LEAST_EXPONENT
 
     def _decay(self, scaled_keys: Array, out: Array) -> Array:
+        xp = namespace(out)
         if self.name == "exponential":
-            np.negative(np.sqrt(np.abs(scaled_keys, out=scaled_keys), out=scaled_keys), out=scaled_keys)
-        return np.exp(scaled_keys, out=out)
+            xp.negative(xp.sqrt(xp.abs(scaled_keys, out=scaled_keys), out=scaled_keys), out=scaled_keys)
+        return xp.exp(scaled_keys, out=out)
 
     def terms(self, frame: Frame, block: Block) -> Array:
         """What each row adds to the scaled product, before the exponential or the power."""

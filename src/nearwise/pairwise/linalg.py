@@ -1,31 +1,25 @@
 """Large dense products on our own threads, and linear systems. PyTorch tensors stay on their device."""
 
-import sys
-from types import ModuleType
-
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
 from nearwise.arrays import spans
+from nearwise.pairwise.device import beside, is_tensor, namespace, to_host
 from nearwise.pairwise.space import symmetric
 from nearwise.pairwise.tasks import run
 from nearwise.types import Array
 
 
-def namespace(A: Array) -> ModuleType:
-    return np if isinstance(A, np.ndarray) else sys.modules["torch"]
-
-
 def add_to_diagonal(A: Array, values: Array | float) -> Array:
-    places = list(range(len(A))) if namespace(A) is not np else np.arange(len(A))
-    A[places, places] += values
+    A[np.diag_indices(len(A))] += values
     return A
 
 
 def solve_positive(A: Array, B: Array) -> Array:
     """A⁻¹B for a symmetric positive definite A, which may be overwritten."""
-    if (xp := namespace(A)) is not np:
-        return xp.cholesky_solve(B, xp.linalg.cholesky(A))
+    if is_tensor(A):
+        factor, failed = namespace(A).linalg.cholesky_ex(A)
+        return beside(solve_positive(to_host(A), to_host(B)), A) if failed else namespace(A).cholesky_solve(B, factor)
     return get_lapack_funcs("potrs", (A,))(_cholesky(A), B.astype(A.dtype, copy=False), lower=True)[0]
 
 
@@ -45,8 +39,9 @@ def _cholesky(A: Array) -> Array:
 
 
 def multiply(A: Array, B: Array) -> Array:
-    if namespace(A) is not np:
-        return A @ B
+    """On the device, if either is there."""
+    if is_tensor(A) or is_tensor(B):
+        return beside(A, B) @ beside(B, A)
     out = np.empty((len(A), B.shape[1]))
     if len(A) >= B.shape[1]:
         run(lambda cut: np.matmul(A[cut], B, out=out[cut]), spans(len(A), _piece(len(A), B.size)))
@@ -60,7 +55,7 @@ def multiply(A: Array, B: Array) -> Array:
 
 def gram(A: Array) -> Array:
     """The products of all pairs of rows."""
-    if namespace(A) is not np:
+    if is_tensor(A):
         return A @ A.T
     return symmetric(len(A), np.float64, lambda i, j: A[i] @ A[j].T, _piece(len(A), A.size // 4))
 

@@ -3,6 +3,7 @@
 from nearwise.arrays import spans
 from nearwise.pairwise.approximate import search_cells
 from nearwise.pairwise.metrics import Metric
+from nearwise.pairwise.repeats import distinct_rows
 from nearwise.pairwise.search import Rescaling, Search, stack
 from nearwise.pairwise.settings import settings
 from nearwise.pairwise.space import Space
@@ -81,6 +82,8 @@ def _search(search: Search) -> Graph:
     space, count = search.space, search.queries.shape[0]
     if space.approximate:
         return search_cells(search)
+    if search.rescaling is None and (distinct := space.cached(distinct_rows)):
+        return distinct.search(search)
     if settings().backend.cluster and min(len(space), count) >= _CLUSTER_ROWS and search.rescaling is None:
         parts = dict(distribute(Search.answer, search, spans(count, 8 * TILE)))
         return stack([parts[place] for place in sorted(parts)])

@@ -18,7 +18,8 @@ from nearwise.errors import InputError
 from nearwise.pairwise.backends.interface import Blocks
 from nearwise.pairwise.block import Block
 from nearwise.pairwise.metrics import pair_keys
-from nearwise.pairwise.selection import screen_tile, settle_pairs
+from nearwise.pairwise.projection import projection_for
+from nearwise.pairwise.selection import fingerprints, screen_tile, settle_pairs
 from nearwise.pairwise.settings import settings
 from nearwise.pairwise.space import Space, upper_tiles
 from nearwise.pairwise.tasks import run
@@ -98,18 +99,19 @@ class Search:
 
     def _screen_half(self) -> tuple[Array, Array]:
         """A graph needs half the tiles, since each serves its rows and its columns."""
-        heaps = self.heaps(len(self.space))
-        locks = {span.start: Lock() for span in self.space.spans}
+        space, heaps = self.space, self.heaps(len(self.space))
+        projection = projection_for(space, self.width) if self.plain else None
+        cells = projection.cells if projection else [indices(span) for span in space.spans]
+        locks = [Lock() for _ in cells]
 
-        def visit(cut: tuple[slice, slice]) -> None:
-            rows = indices(cut[0])
-            columns = indices(cut[1])
-            mirror = cut[0] != cut[1]
-            tile = self.bounds(*self.space.tile(*cut), rows, columns)
-            with locks[cut[0].start], locks[cut[1].start] if mirror else Lock():
-                screen_tile(*tile, rows, rows, columns, mirror, *heaps)
+        def visit(pair: tuple[int, int]) -> None:
+            i, j = pair
+            found = projection.tile(i, j, heaps[0][:, 0]) if projection else space.tile(space.spans[i], space.spans[j])
+            tile = self.bounds(*found, cells[i], cells[j])
+            with locks[i], locks[j] if i != j else Lock():
+                screen_tile(*tile, cells[i], cells[i], cells[j], i != j, *heaps)
 
-        run(visit, upper_tiles(self.space.spans))
+        run(visit, upper_tiles(range(len(cells))))
         return heaps
 
     def exact(self, numbers: Array) -> Graph:
@@ -149,23 +151,19 @@ class Search:
             return keys
         return self.rescaling.exact(space.metric.distance(keys), numbers[slots], rows)
 
-    def _salts(self, numbers: Array) -> Array:
+    def salts(self, numbers: Array) -> Array:
         """What makes each query's lots its own. For a new row that is its content, not its place in a batch."""
-        if self.own:
-            return numbers
-        rows = self.queries[numbers]
-        if is_sparse(rows):
-            bits = _bits(rows.data) * (2 * rows.indices.astype(np.int64) + 1)
-            return np.diff(np.concatenate([[0], np.cumsum(bits)])[rows.indptr])
-        return _bits(rows) @ np.arange(1, 2 * rows.shape[1], 2)
+        return numbers if self.own else fingerprints(self.queries[numbers])
+
+    def empty_lists(self, count: int) -> Graph:
+        return np.full((count, self.k), np.inf), np.full((count, self.k), -1)
 
     def settle(self, numbers: Array, found: Array) -> Graph:
         """The k best of each query's candidates, by exact keys. A candidate of −1 is no candidate."""
-        best = np.full((len(numbers), self.k), np.inf)
-        nearest = np.full((len(numbers), self.k), -1)
+        best, nearest = self.empty_lists(len(numbers))
         slots, places = np.nonzero((found >= 0) & (found != self.selves(numbers)[:, None]))
         slots, rows = np.ascontiguousarray(slots), found[slots, places].astype(np.int64)
-        settle_pairs(slots, rows, self._keys(numbers, slots, rows), self._salts(numbers), best, nearest)
+        settle_pairs(slots, rows, self._keys(numbers, slots, rows), self.salts(numbers), best, nearest)
         return best, nearest
 
     def prove(self, numbers: Array, turned_away: Array | float, found: Array) -> Graph:
@@ -179,14 +177,14 @@ class Search:
         return best, nearest
 
     def _recheck(self, numbers: Array, reach: Array) -> Graph:
-        best, nearest = self.settle(numbers, np.empty((len(numbers), 0), np.int32))
+        best, nearest = self.empty_lists(len(numbers))
         a = self.block(numbers)
         selves = self.selves(numbers)
-        salts = self._salts(numbers)
+        salts = self.salts(numbers)
         for span in self.space.spans:
-            tile, *terms = self._bounds_to(a, numbers, span)
+            tile, scale, row_terms, column_terms = self._bounds_to(a, numbers, span)
             if self.plain:
-                affine(tile, *terms, 0.0, 1e38)
+                affine(tile, scale, row_terms, column_terms, 0.0, 1e38)
             slots, rows = np.divmod(np.flatnonzero(tile <= reach[:, None]), tile.shape[1])
             other = rows + span.start != selves[slots]
             slots, rows = slots[other], rows[other] + span.start
@@ -196,11 +194,6 @@ class Search:
 
 def _tree(space: Space) -> KDTree:
     return KDTree(space.X)
-
-
-def _bits(values: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return (np.asarray(values, np.float32) + np.float32(0)).view(np.int32)  # adding 0 turns −0 into 0
 
 
 def _ready(keys: Array) -> tuple[Array, float, Array, Array]:

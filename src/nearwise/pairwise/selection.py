@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearwise.pairwise.compiled import compiled, helper
-from nearwise.types import Array
+from nearwise.types import Array, Matrix, is_sparse
 
 
 @helper
@@ -71,6 +71,16 @@ def screen_tile(
                         _replace_worst(bounds, found, columns[j], bound, selves[i])
                         limits[j] = bounds[columns[j], 0]
             start = stop
+
+
+def fingerprints(rows: Matrix) -> Array:
+    """A number for each row that depends on its values alone, whether it is dense or sparse."""
+    with np.errstate(over="ignore"):
+        values = np.asarray(rows.data if is_sparse(rows) else rows, np.float32)
+    bits = (values + np.float32(0)).view(np.int32)  # adding 0 turns −0 into 0
+    if is_sparse(rows):
+        return np.diff(np.concatenate([[0], np.cumsum(bits * (2 * rows.indices.astype(np.int64) + 1))])[rows.indptr])
+    return bits @ np.arange(1, 2 * rows.shape[1], 2)
 
 
 @helper

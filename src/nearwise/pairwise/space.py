@@ -1,6 +1,6 @@
 """The shared object: a set of rows with a metric, which keeps what it has computed."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -18,6 +18,7 @@ from nearwise.pairwise.tiles import TILE, Frame, affine
 from nearwise.types import Array, Graph, Matrix, is_sparse
 
 Result = TypeVar("Result")
+Cut = TypeVar("Cut")
 Options = ParamSpec("Options")
 _CHEAP_COLUMNS = 32  # with so few, computing a product again is as quick as reading it from memory
 
@@ -147,13 +148,16 @@ class Space:
         return keys
 
     def rough_keys(self, queries: Matrix | None = None) -> Array:
-        """Float32 keys, in the frame's unit, from some rows (by default these) to all of these. For trials."""
+        """Float32 keys, in the frame's unit, from some rows (by default these) to all of these.
+
+        They are for trials, and stay on the device.
+        """
         b = self.cached(Space._run_of_rows, 0, len(self), np.float32)
         a = b if queries is None else self.foreign_block(queries)
-        keys = self.frame.product(a, b)
+        keys = self.frame.resident_product(a, b)
         affine(keys, -2.0, a.norms.astype(np.float32), b.norms.astype(np.float32), 0.0, 1e36)
         if queries is None:
-            np.fill_diagonal(keys, 0)
+            keys[np.diag_indices(len(self))] = 0
         return keys
 
     def map_distances(self, function: Callable[[Array, slice], Array], queries: Matrix) -> Array:
@@ -162,8 +166,8 @@ class Space:
         return np.concatenate(run(lambda cut: function(self.metric.distance(self.keys(queries[cut])), cut), cuts))
 
 
-def upper_tiles(cuts: list[slice]) -> list[tuple[slice, slice]]:
-    """Each unordered pair of slices, the diagonal first."""
+def upper_tiles(cuts: Sequence[Cut]) -> list[tuple[Cut, Cut]]:
+    """Each unordered pair, the diagonal first."""
     return [(a, b) for offset in range(len(cuts)) for a, b in zip(cuts, cuts[offset:], strict=False)]
 
 

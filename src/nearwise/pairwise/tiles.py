@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from nearwise.pairwise.block import Block
-from nearwise.pairwise.compiled import compiled, compiled_finite, compiled_sum
+from nearwise.pairwise.compiled import compiled, compiled_finite, compiled_sum, is_small
+from nearwise.pairwise.device import beside, is_tensor, namespace, to_host
 from nearwise.pairwise.metrics import Metric, check_width, parts, readable
 from nearwise.pairwise.settings import settings
 from nearwise.types import Array, Matrix, Sparse, is_sparse
@@ -60,6 +61,10 @@ class Frame:
         cosine, manhattan = self.metric.kind == "cosine", self.metric.p == 1
         if self.sparse:
             return self._sparse_block(shifted(X[rows], self.origin), dtype, cosine, manhattan)
+        if not cosine and is_small(len(rows) * X.shape[1]):
+            moved = np.clip((X[rows] - self.origin) * self.unit, -_largest(dtype), _largest(dtype))
+            sizes = (np.abs(moved) ** self.metric.p).sum(axis=1)
+            return Block(moved.astype(dtype), moved.sum(axis=1) if manhattan else sizes, sizes)
         values = np.empty((len(rows), X.shape[1]), dtype)
         norms = np.empty(len(rows))
         sizes = np.empty(len(rows))
@@ -80,16 +85,34 @@ class Frame:
             width = len(self.columns)
         return Block(sparse.csr_array((data.astype(dtype), indices, X.indptr), (X.shape[0], width)), norms, norms)
 
+    @property
+    def uses_device(self) -> bool:
+        return settings().backend.put is not None and not self.sparse and self.metric.p == 2
+
+    def resident_product(self, a: Block, b: Block) -> Array:
+        """The tile of products between two blocks, left on the device if it is made there."""
+        if (put := settings().backend.put) and self.uses_device:
+            return a.on_device(put) @ b.on_device(put).T
+        return self.product(a, b)
+
     def product(self, a: Block, b: Block, out: Array | None = None) -> Array:
         """The tile of products between two blocks."""
         if out is None:
             out = np.empty((len(a), len(b)), a.values.dtype)
-        if self.sparse:
-            _sparse_products(parts(a.values), parts(b.by_column), self.metric.p == 1, out)
-        elif self.metric.p == 1:
-            _summed_minima(a.values, b.by_column, out)
+        manhattan = self.metric.p == 1
+        if self.uses_device:
+            out[:] = to_host(self.resident_product(a, b))
+        elif is_sparse(a.values) and is_sparse(b.values):
+            if not manhattan and is_small(out.size + a.values.nnz + b.values.nnz):
+                out[:] = (a.values @ b.values.T).toarray()
+            else:
+                _sparse_products(parts(a.values), parts(b.by_column), manhattan, out)
+        elif not manhattan:
+            np.matmul(a.values, b.values.T, out=out)
+        elif is_small(out.size * self.width):
+            out[:] = sum(np.minimum.outer(*columns) for columns in zip(a.by_column, b.by_column, strict=True))
         else:
-            settings().backend.product(a, b, out)
+            _summed_minima(a.values, b.by_column, out)
         return out
 
 
@@ -203,9 +226,18 @@ def _sparse_products(A: tuple, Bt: tuple, manhattan: bool, out: Array) -> None:
                     row[np.uint64(posting_rows[t])] += a * posting_values[t]
 
 
-@compiled_finite
 def affine(tile: Array, scale: float, row_terms: Array, column_terms: Array, least: float, most: float) -> None:
     """In place: scale·tile + row term + column term, kept between `least` and `most`."""
+    if is_tensor(tile) or is_small(tile.size):
+        tile *= scale
+        tile += beside(row_terms[:, None], tile) + beside(column_terms, tile)
+        namespace(tile).clip(tile, least, most, out=tile)
+    else:
+        _affine(tile, scale, row_terms, column_terms, least, most)
+
+
+@compiled_finite
+def _affine(tile: Array, scale: float, row_terms: Array, column_terms: Array, least: float, most: float) -> None:
     cast = tile.dtype.type
     factor, low, high = cast(scale), cast(least), cast(most)
     for i in range(len(tile)):

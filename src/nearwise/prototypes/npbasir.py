@@ -10,8 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise.arrays import first_places, generator, rows_by_class
-from nearwise.data.copies import equal_rows
+from nearwise.arrays import equal_rows, first_places, generator, rows_by_class
 from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
 from nearwise.estimator import Needs, check_choice, check_count, check_number, derived

@@ -8,6 +8,7 @@ from scipy.linalg import solve_triangular
 
 from nearwise.arrays import class_means, first_of_each_class
 from nearwise.kernel.readout import Moments, Readout, targets_for
+from nearwise.pairwise.device import beside, to_host
 from nearwise.pairwise.expansion import similarities
 from nearwise.pairwise.linalg import gram, multiply
 from nearwise.pairwise.tasks import run, strips
@@ -83,21 +84,21 @@ def move(
         if step == steps:
             break
         scores = readout.scores(near)
-        weights = readout.weights
+        weights = beside(readout.weights, near)
         left = 1 - step / steps
         # From here on, each entry is how hard the loss pushes that pair apart.
         near *= multiply(weights.T, scores - targets)
         among *= ridge * multiply(weights.T, weights)
-        to_points = multiply(near, points)
-        to_centres = multiply(among, centres)
-        slope = to_points + to_centres - (near.sum(axis=1) + among.sum(axis=1))[:, None] * centres
+        to_points = to_host(multiply(near, points))
+        to_centres = to_host(multiply(among, centres))
+        slope = to_points + to_centres - to_host(near.sum(axis=1) + among.sum(axis=1))[:, None] * centres
         first_moment = 0.8 * first_moment + 0.2 * slope
         second_moment = 0.9 * second_moment + 0.1 * (slope**2).sum(axis=1, keepdims=True)
         length = pace * left * np.sqrt(1 - 0.9 ** (step + 1)) / (1 - 0.8 ** (step + 1))
         moved = centres - length * first_moment / np.sqrt(second_moment + 1e-18 * spread)
         if stretch:
             squares = points**2
-            pull = ((slope + to_points) * centres).sum(axis=0) - near.sum(axis=0) @ squares
+            pull = ((slope + to_points) * centres).sum(axis=0) - to_host(near.sum(axis=0)) @ squares
             sizes = squares.sum(axis=0)
             pull -= sizes * pull.sum() / (sizes.sum() or 1)  # the overall width stays as it was tuned
             trend = 0.7 * trend + 0.3 * pull / (np.abs(pull).max() + 1e-9)
@@ -119,7 +120,7 @@ def choose(
     pool = np.r_[central, rng.permutation(np.sort(others))][: max(1500, 3 * budget // 2)]
     near = similarities(points[pool], tuning.kernel, points)
     targets = targets_for(labels, n_classes)
-    matrix, cross = Moments().add(near, targets).centred(near[:, pool], tuning.ridge)
+    matrix, cross = map(to_host, Moments().add(near, targets).centred(near[:, pool], tuning.ridge))
     # A Cholesky factor, pivoted on the gain. `left` is what the rows chosen so far leave of each diagonal entry.
     factor = np.zeros((budget, len(pool)))
     left = matrix.diagonal().copy()

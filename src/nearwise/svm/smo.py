@@ -115,7 +115,7 @@ def _choose(
         if up[t] > -_FAR and down[t] > -_FAR and count < len(work) - fresh:
             kept[count], up[t], down[t] = t, -_FAR, -_FAR
             count += 1
-    size = _take_strongest(up, -most_down, most_up, fresh // 2, work, 0)
+    size = _take_strongest(up, -most_down, most_up, fresh // 2, work, np.int64(0))  # a plain 0 would compile it twice
     for s in range(size):
         down[work[s]] = -_FAR
     size = _take_strongest(down, -most_up, most_down, fresh // 2, work, size)

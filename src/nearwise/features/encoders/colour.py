@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
-from sklearn.preprocessing import normalize
 
+from nearwise.arrays import unit_rows
 from nearwise.features.faces import resample
 from nearwise.types import Array
 
@@ -20,7 +20,7 @@ def describe_colour(photos: Array) -> Array:
     layout = resample(channels - np.array([0.5, 0, 0], np.float32)[:, None, None], 4, 4, blur=0.5).reshape(
         len(photos), -1
     )
-    return np.hstack([normalize(_textures(channels)), 0.04 * layout, 0.15 * _histogram(small)], dtype=np.float32)
+    return np.hstack([unit_rows(_textures(channels)), 0.04 * layout, 0.15 * _histogram(small)], dtype=np.float32)
 
 
 def _textures(channels: Array) -> Array:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
-from nearwise.arrays import spans
+from nearwise.arrays import spans, unit_rows
 from nearwise.errors import InputError, import_extra
 from nearwise.features.encoders.weights import setting
 from nearwise.pairwise.settings import settings
@@ -58,4 +57,4 @@ def photo_encoder(folder: Path) -> Callable[[Array], Array]:
             states.mean(axis=(2, 3)) if states.ndim == 4 else states[:, 0]
         )  # a convolutional network has no class token
 
-    return lambda photos: normalize(np.vstack([vectors(photos[cut]) for cut in spans(len(photos), _BATCH)]))
+    return lambda photos: unit_rows(np.vstack([vectors(photos[cut]) for cut in spans(len(photos), _BATCH)]))

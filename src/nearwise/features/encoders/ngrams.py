@@ -8,7 +8,6 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 
 from nearwise.data.encoder import Encoder
 from nearwise.types import Array, Sparse
@@ -39,6 +38,8 @@ def _parts(word: str) -> list[str]:
 
 def learn_ngrams(texts: Array) -> tuple[Encoder, Sparse]:
     """The terms of all texts. In a fold, those that no training text has get no weight."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
     counter = CountVectorizer(analyzer=_terms, max_features=MOST_TERMS, dtype=np.float64)
     counts = counter.fit_transform([*texts, "-?"])[:-1]  # the vocabulary must not be empty
     terms = tuple(counter.get_feature_names_out().tolist())

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
-from nearwise.arrays import rows_by_class, spans
+from nearwise.arrays import rows_by_class, spans, unit_rows
 from nearwise.errors import import_extra
 from nearwise.features.encoders.networks import load_network, torch_call
 from nearwise.features.encoders.weights import setting
@@ -22,22 +21,27 @@ if TYPE_CHECKING:
 
 Network: TypeAlias = Callable[[Array], Array]  # from texts x tokens to texts x tokens x features
 _WINDOW, _MOST_WINDOWS = 256, 64  # tokens that are read together, and windows of one text
-_BATCH_TOKENS = 512  # so few that a layer's values stay in cache
+_BATCH_TOKENS, _DEVICE_TOKENS = 512, 16_384  # on a processor, so few that a layer's values stay in cache
 
 
 def onnx_encoder(folder: Path) -> Callable[[Array], Array]:
     runtime = import_extra("onnxruntime", "text")
 
     @cache
-    def session(threads: int) -> "InferenceSession":
+    def session(threads: int, device: str | None) -> "InferenceSession":
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 3
         options.add_session_config_entry("session.force_spinning_stop", "1")  # our own threads need the cores next
-        return runtime.InferenceSession(str(folder / "onnx/model.onnx"), options, providers=["CPUExecutionProvider"])
+        providers: list[str | tuple] = ["CPUExecutionProvider"]
+        kind, _, number = (device or "").partition(":")
+        if kind == "cuda" and "CUDAExecutionProvider" in runtime.get_available_providers():
+            providers.insert(0, ("CUDAExecutionProvider", {"device_id": int(number or 0), "use_tf32": 0}))
+        return runtime.InferenceSession(str(folder / "onnx/model.onnx"), options, providers=providers)
 
     def network(tokens: Array) -> Array:
         inputs = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
-        model = session(min(settings().threads, 4))  # of many batches each gets one thread, and a lone one several
+        # Of many batches each gets one thread, and a lone one several.
+        model = session(min(settings().threads, 4), settings().backend.device)
         return model.run(None, {each.name: inputs[each.name] for each in model.get_inputs()})[0]
 
     return _pooled(folder, network, "text")
@@ -68,13 +72,14 @@ def _pooled(folder: Path, network: Network, extra: str) -> Callable[[Array], Arr
         by_text = [windows(tokenizer.encode(text).ids) for text in texts]
         pieces = [piece for each in by_text for piece in each]
         alike = [same for same in rows_by_class(np.array([len(piece) for piece in pieces])) if len(same)]
-        batches = [same[cut] for same in alike[::-1] for cut in spans(len(same), _BATCH_TOKENS // len(pieces[same[0]]))]
+        size = _DEVICE_TOKENS if settings().backend.device else _BATCH_TOKENS
+        batches = [same[cut] for same in alike[::-1] for cut in spans(len(same), size // len(pieces[same[0]]))]
 
         def vectors(batch: Array) -> Array:
             states = network(np.array([pieces[place] for place in batch], np.int64))
             return states[:, 0] if first_only else states.mean(axis=1)
 
-        found = normalize(np.vstack(run(vectors, batches)))[np.argsort(np.concatenate(batches))]
-        return normalize(np.add.reduceat(found, np.cumsum([0, *map(len, by_text[:-1])])))
+        found = unit_rows(np.vstack(run(vectors, batches)))[np.argsort(np.concatenate(batches))]
+        return unit_rows(np.add.reduceat(found, np.cumsum([0, *map(len, by_text[:-1])])))
 
     return encode

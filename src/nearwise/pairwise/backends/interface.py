@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
-import numpy as np
-
 from nearwise.pairwise.backends import faiss, threads
 from nearwise.pairwise.block import Block
 from nearwise.types import Array, Graph
@@ -34,17 +32,13 @@ class Screen(Protocol):
         """For each query, lower bounds on its keys to the `width` or more rows whose bounds are least."""
 
 
-def _product(a: Block, b: Block, out: Array) -> None:
-    np.matmul(a.values, b.values.T, out=out)
-
-
 @dataclass(frozen=True)
 class Backend:
     """The defaults use this machine's processors. A cluster or a device replaces the parts that it does better."""
 
     at_once: Callable[[Callable[[], None], int], None] = threads.at_once  # call a function on so many threads
-    product: Callable[[Block, Block, Array], None] = _product  # of two dense blocks
     centroids: Callable[[Array, int, int], Array] = faiss.centroids  # k-means, for approximate search
+    put: Callable[[Array], Array] | None = None  # copy an array to the device
     screen: Screen | None = None
     cluster: Cluster | None = None
     device: str | None = None  # PyTorch's name for it

@@ -1,4 +1,4 @@
-"""Products and screening on a PyTorch device. What they mean is decided by the same code as on the CPU."""
+"""Opening a PyTorch device, and screening neighbours on it. All other arithmetic is the same code as the CPU's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ _GROUP = 64  # columns that one maximum stands for
 def on_device(backend: Backend, device: "str | Device") -> Backend:
     """The backend with its arithmetic on a device. The name "cpu" is NumPy; `torch.device("cpu")` is PyTorch."""
     if isinstance(device, str) and device == "cpu":
-        return replace(backend, product=Backend().product, screen=None, device=None)
+        return replace(backend, put=None, screen=None, device=None)
     torch = import_extra("torch", "gpu")
     try:
         opened = torch.device(device)
@@ -34,20 +34,17 @@ def on_device(backend: Backend, device: "str | Device") -> Backend:
         torch.zeros(1, dtype=torch.float64, device=opened).cpu()
     except (RuntimeError, TypeError, AssertionError) as error:
         raise InputError(f"Cannot use the device {device!r}: {str(error).splitlines()[0]}.") from error
-    return replace(backend, product=partial(_product, opened), screen=partial(_screen, opened), device=str(opened))
+    return replace(backend, put=partial(_put, opened), screen=partial(_screen, opened), device=str(opened))
 
 
-def _product(device: "Device", a: Block, b: Block, out: Array) -> None:
-    """The products are taken in float64, which no global setting of PyTorch can coarsen."""
+def _put(device: "Device", values: Array) -> "Tensor":
+    """A program may have let PyTorch coarsen its float32 products, which would void our bounds on their error."""
     import torch
 
-    def resident(block: Block) -> "Tensor":
-        if str(device) not in block.on_device:
-            block.on_device[str(device)] = torch.tensor(block.values, device=device).double()
-        return block.on_device[str(device)]
-
-    tile = torch.from_numpy(out)
-    tile.copy_((resident(a) @ resident(b).T).to(tile.dtype))
+    matmul = torch.backends.cuda.matmul
+    precision = getattr(matmul, "fp32_precision", None) or ("tf32" if matmul.allow_tf32 else "ieee")
+    tensor = torch.tensor(np.ascontiguousarray(values), device=device)
+    return tensor if precision in ("ieee", "none") else tensor.double()
 
 
 @contextmanager
