@@ -5,6 +5,7 @@ from benchmarks import (
     accuracy,
     answers,
     audit,
+    commands,
     data,
     default,
     encoders,
@@ -21,7 +22,22 @@ from benchmarks import (
 
 SECTIONS = {
     function.__name__.replace("_", "-"): function
-    for module in (default, encoders, answers, audit, svm, neighbors, study, scale, files, faces, accuracy, sweep, gpu)
+    for module in (
+        default,
+        encoders,
+        answers,
+        audit,
+        svm,
+        neighbors,
+        study,
+        scale,
+        files,
+        faces,
+        accuracy,
+        sweep,
+        commands,
+        gpu,
+    )
     for function in module.SECTIONS
 }
 WITHOUT_DATA = ["all-pairs", "one-per-class", "graph"]

@@ -1,28 +1,31 @@
-"""Every estimator, function and command beside its nearest peer, on generated inputs of many shapes."""
+"""Every estimator and function beside its nearest peer, on generated inputs. A peer with † does less work."""
 
-import subprocess
-import sys
-import tempfile
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
+from sklearn.cluster import KMeans
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsTransformer, NearestNeighbors
+from sklearn.neighbors import (
+    KNeighborsClassifier,
+    KNeighborsTransformer,
+    NearestNeighbors,
+    NeighborhoodComponentsAnalysis,
+)
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
 
 import nearwise as nw
 from benchmarks import data
-from benchmarks.study import command
 from benchmarks.timing import CORES, Table, apart, clock, ours
 
-PATIENCE = 3  # a peer is stopped after this many seconds, or 1.2 times ours; its ratio is then a lower bound
+PATIENCE = 3  # a peer is stopped after this many seconds, or 2.2 times ours; its ratio is then a lower bound
 
 
 def _dense(rows, features, classes, **options):
@@ -83,6 +86,17 @@ def _counted(X, y):
     return _graph(X[np.arange(len(y)) % 5 > 0], y), classify(KNeighborsClassifier(n_jobs=_jobs(X)), X, y)
 
 
+def _label_issues(X, y):
+    from cleanlab.filter import find_label_issues
+
+    learner = make_pipeline(StandardScaler(with_mean=not sparse.issparse(X)), LogisticRegressionCV(Cs=3, cv=3))
+    return find_label_issues(y, cross_val_predict(learner, X, y, method="predict_proba"), n_jobs=1).shape
+
+
+def _clustered(X, y):
+    return [KMeans(np.sum(y == each) // 10 + 1).fit(X[y == each]).n_iter_ for each in np.unique(y)]
+
+
 def _fits(model):
     return partial(classify, model)
 
@@ -95,7 +109,7 @@ PAIRS = {
         _fits(KNeighborsClassifier()),
     ),
     "HubnessKNN / the same and a graph": (_fits(nw.HubnessKNN()), _counted),
-    "HubnessGraph / KNeighborsTransformer and a graph": (
+    "HubnessGraph / KNeighborsTransformer and a graph †": (
         lambda X, _: nw.HubnessGraph().fit_transform(X),
         lambda X, y: (_graph(X, y, 10), KNeighborsTransformer().fit_transform(X).shape),
     ),
@@ -107,23 +121,30 @@ PAIRS = {
         _fits(OneVsRestClassifier(LogisticRegression())),
     ),
     "HubPrototypeClassifier / GridSearchCV": (_fits(nw.HubPrototypeClassifier()), _tuned),
-    "NPBasirClassifier / Manhattan graph": (
+    "NPBasirClassifier / Manhattan graph †": (
         _fits(nw.NPBasirClassifier()),
         lambda X, _: NearestNeighbors(metric="manhattan", n_jobs=_jobs(X)).fit(X).kneighbors()[0].shape,
     ),
     "InsightClassifier / kNN and a graph": (_fits(nw.InsightClassifier()), _counted),
-    "CondensedClassifier / kNN and a graph": (_fits(nw.CondensedClassifier()), _counted),
+    "CondensedClassifier / kNN and a graph †": (_fits(nw.CondensedClassifier()), _counted),
     "Preprocessor / StandardScaler": (
         lambda X, _: nw.Preprocessor().fit_transform(X),
         lambda X, _: StandardScaler(with_mean=not sparse.issparse(X)).fit_transform(X).shape,
     ),
-    "fit_model, svm / GridSearchCV": (lambda X, y: classify(nw.Model(), X, y), _tuned),
+    "Model, svm / GridSearchCV": (_fits(nw.Model("svm")), _tuned),
+    "Model / GridSearchCV": (_fits(nw.Model()), _tuned),
+    "LearnedDistance / NeighborhoodComponentsAnalysis": (
+        lambda X, y: nw.LearnedDistance().fit_transform(X, y),
+        lambda X, y: NeighborhoodComponentsAnalysis().fit_transform(X.toarray() if sparse.issparse(X) else X, y).shape,
+    ),
+    "audit / cleanlab on a tuned logistic regression": (nw.audit, _label_issues),
+    "reduce_dataset, medoids / KMeans in each class": (partial(nw.reduce_dataset, method="medoids"), _clustered),
 }
 
 
-def _ratio(work, peer, timer=ours):
-    seconds = timer(work)[0]
-    limit = max(PATIENCE, 1.2 * seconds)
+def ratio(work, peer):
+    seconds = ours(work)[0]
+    limit = max(PATIENCE, 2.2 * seconds)
     other = apart(lambda: clock(peer, 0.5)[0], limit)
     return other / seconds if other else f"> {limit / seconds:.2g}"
 
@@ -133,18 +154,18 @@ def sweep():
     cases = {name: rows for name, rows in inputs().items() if name in (data.CHOSEN or [name])}
     table = Table("nearwise / peer", *cases)
     for title, pair in PAIRS.items():
-        table.add(title, *(_ratio(*(partial(work, *rows) for work in pair)) for rows in cases.values()))
+        table.add(title, *(ratio(*(partial(work, *rows) for work in pair)) for rows in cases.values()))
 
 
 def sweep_rest():
-    """What takes no feature matrix, and whole commands against scripts; the peer's time over ours."""
+    """What takes no feature matrix; the peer's time over ours."""
     rng = np.random.default_rng(1)
     table = Table("nearwise / peer", "tiny", "usual", "10 x usual")
     faces = [rng.random((count, 64, 64), np.float32) for count in (60, 400, 4000)]
     table.add(
         "Eigenfaces / PCA",
         *(
-            _ratio(
+            ratio(
                 lambda: nw.Eigenfaces().fit_transform(X),
                 lambda: PCA(48).fit_transform(X.reshape(len(X), -1)).shape,
             )
@@ -160,47 +181,9 @@ def sweep_rest():
 
     tables = [pd.DataFrame(rng.random(shape)) for shape in ((8, 3), (30, 8), (300, 8))]
     table.add(
-        "rank / SciPy",
-        *(_ratio(lambda: nw.rank(each, test="wilcoxon"), lambda: by_scipy(each)) for each in tables),
+        "rank / SciPy †",
+        *(ratio(lambda: nw.rank(each, test="wilcoxon"), lambda: by_scipy(each)) for each in tables),
     )
-    read = (
-        "import pandas as pd, joblib, sys; t = pd.read_csv(sys.argv[1]); y = t.pop('label'); m = sys.argv[1] + '.pkl'; "
-    )
-    scripts = {
-        "fit --method svm": "from sklearn.svm import SVC; from sklearn.model_selection import GridSearchCV as G; "
-        "s = 1 / t.var().sum(); grid = {'C': [1, 10, 100], 'gamma': [s / 16, s / 4, s, 4 * s]}; "
-        "G(SVC(), grid, cv=3, n_jobs=-1 if len(y) > 200 else None).fit(t, y)",
-        "predict": "print(*joblib.load(m).predict(t))",
-        "diagnose": "from sklearn.neighbors import NearestNeighbors as N; N().fit(t).kneighbors()",
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        paths = []
-        for name, (X, y) in list(inputs().items())[:3]:
-            paths.append(f"{folder}/{name}.csv")
-            pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(paths[-1], index=False)
-            subprocess.run(
-                [
-                    sys.executable,
-                    "-c",
-                    read + "from sklearn.svm import SVC; joblib.dump(SVC().fit(t, y), m)",
-                    paths[-1],
-                ]
-            )
-        words = {
-            "fit --method svm": lambda path: ["fit", path, "--method", "svm", "-o", f"{path}.nw"],
-            "predict": lambda path: ["predict", f"{path}.nw", path],
-            "diagnose": lambda path: ["diagnose", path, "--no-label", "--ignore", "label"],
-        }
-        for title, script in scripts.items():
-            run = partial(subprocess.run, capture_output=True, check=True)
-            ratios = (
-                _ratio(
-                    lambda: command(*words[title](path)),
-                    lambda: run([sys.executable, "-c", read + script, path]).returncode,
-                )
-                for path in paths
-            )
-            table.add(f"nearwise {title} / a script", *ratios)
 
 
 SECTIONS = [sweep, sweep_rest]

@@ -118,3 +118,9 @@ def test_sigmoids_are_recovered_and_never_turn_round():
     output = rng.normal(size=40_000)
     positive = rng.logistic(size=40_000) < np.where(machine, -output, 3 * output - 1)
     assert_allclose(fit_sigmoids(2, machine, output, positive), [[3, -1], [0, 0]], atol=0.1)
+
+
+@pytest.mark.parametrize(("code", "message"), [([[1, 0.5], [-1, 1]], "entries"), ([[1], [-1]], "1 machines")])
+def test_a_code_that_does_not_fit_is_refused(code, message):
+    with pytest.raises(InputError, match=message):
+        decode(code, [[0.2, 0.3]])

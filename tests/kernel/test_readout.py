@@ -3,11 +3,15 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import nearwise as nw
+from nearwise.kernel.candidates import Head, fit_softmax_loss
 from nearwise.kernel.readout import Moments, fit_ridge, gradient_products, targets_for
 from nearwise.pairwise.linalg import solve_positive
+from nearwise.pairwise.space import Space
+from nearwise.softmax import softmax
 
 RNG = np.random.default_rng(0)
 X, CODES, WEIGHTS = RNG.normal(size=(40, 3)), np.arange(40) % 3, RNG.uniform(0.5, 2, 40)
@@ -19,6 +23,14 @@ def test_ridge_is_scikit_learns():
     readout = fit_ridge(KERNEL, TARGETS, 0.1, WEIGHTS)
     expected = KernelRidge(0.1, kernel="precomputed").fit(KERNEL, TARGETS.T - readout.intercepts, WEIGHTS)
     assert_allclose(readout.weights.T, expected.dual_coef_, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_softmax_loss_is_scikit_learns_logistic_regression(n_classes):
+    codes, scale = CODES % n_classes, np.sqrt(2 * X.var(axis=0).sum())
+    readout = fit_softmax_loss(Space(X), codes, WEIGHTS, Head("linear", 1, 0.1, "softmax"), n_classes)
+    expected = LogisticRegression(C=10, tol=1e-8).fit(X / scale, codes, WEIGHTS).predict_proba(X / scale)
+    assert_allclose(softmax(readout.scores(X.T).T), expected, atol=2e-3)
 
 
 def test_batches_and_weights_of_a_read_out_with_few_centres():

@@ -12,6 +12,7 @@ from nearwise.kernel import solvers
 from nearwise.pairwise.backends import torch as device
 
 torch = pytest.importorskip("torch")
+torch.set_num_threads(1)  # its idle threads would spin against the other test process
 ROWS = np.random.default_rng(0).normal(size=(1500, 24))
 
 

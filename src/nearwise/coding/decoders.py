@@ -146,8 +146,13 @@ def decode(code: Data, outputs: Data, decoding: str = "margin", templates: Data 
     >>> decode([[1, 1, 0], [-1, 0, 1], [0, -1, -1]], [[0.2, 0.1, 3.0]], "hinge").round(3).tolist()
     [[-0.425, -0.3, -1.275]]
     """
-    prepared = Code(np.asarray(code, np.int8))
+    matrix, outputs = np.asarray(code), np.array(outputs, np.float64, ndmin=2)
+    if matrix.ndim != 2 or not np.isin(matrix, (-1, 0, 1)).all():
+        raise InputError("A code is a matrix whose entries are -1, 0 or +1.")
+    if outputs.shape[1:] != matrix.shape[1:]:
+        raise InputError(f"The code has {matrix.shape[1]} machines, but the outputs have the shape {outputs.shape}.")
+    prepared = Code(matrix.astype(np.int8))
     if decoding == "relative_distance" and templates is None:
         raise InputError("relative_distance needs templates: each class's mean outputs.")
     decoder = DECODERS[choose_decoder(decoding, prepared)]
-    return decoder(prepared, np.array(outputs, np.float64, ndmin=2).T, np.asarray(templates)).T
+    return decoder(prepared, outputs.T, np.asarray(templates)).T

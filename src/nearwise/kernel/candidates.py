@@ -1,10 +1,10 @@
 """The kernels and losses that a distance is tried with."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize, special
 
 from nearwise.coding.code import Code
 from nearwise.coding.svc import OutputCodeSVC
@@ -117,16 +117,27 @@ def _fit_hinge(kernel: Array, codes: Array, weights: Array, head: Head, n_classe
 
 
 def fit_softmax_loss(space: Space, codes: Array, weights: Array, head: Head, n_classes: int) -> Readout:
-    """Logistic regression, as a read-out of the features themselves."""
-    from sklearn.linear_model import LogisticRegression
+    """Logistic regression, as a read-out of the features themselves. Stopping early only regularises it more.
 
+    scikit-learn's would warn of that, and a warning cannot be silenced safely from one of several threads.
+    """
     centre, scale = space.X.mean(axis=0, dtype=np.float64), np.sqrt(2 * spread(space))
-    with warnings.catch_warnings(action="ignore"):  # stopping early only regularises it a little more
-        learner = LogisticRegression(C=1 / head.ridge, tol=1e-4 * head.ridge**0.5, max_iter=60)
-        learner.fit(((space.X - centre) / scale).astype(np.float32), codes, weights)
-    slopes, intercepts = learner.coef_ / scale, learner.intercept_.astype(np.float64)
-    if len(slopes) == 1:
-        slopes, intercepts = np.vstack([-slopes, slopes]) / 2, np.r_[-intercepts, intercepts] / 2
+    rows = np.column_stack([(space.X - centre) / scale, np.ones(len(codes))]).astype(np.float32)
+    present, local = np.unique(codes, return_inverse=True)
+    shares, own = (weights / weights.sum()).astype(np.float32), (np.arange(len(codes)), local)
+    penalties = np.r_[np.full(len(centre), head.ridge * (2 if len(present) == 2 else 1) / weights.sum()), 0]
+
+    def loss(point: Array) -> tuple[float, Array]:
+        slopes = point.reshape(len(present), -1)
+        logs = special.log_softmax(rows @ slopes.T.astype(np.float32), axis=1)
+        misses, pull = np.exp(logs), penalties * slopes
+        misses[own] -= 1
+        return np.vdot(pull, slopes) / 2 - shares @ logs[own], (pull + (misses.T * shares) @ rows).ravel()
+
+    options = {"maxiter": 60, "gtol": 1e-4 * head.ridge**0.5, "ftol": 0}
+    start = np.zeros(len(present) * rows.shape[1])
+    found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x.reshape(len(present), -1)
+    slopes, intercepts = found[:, :-1] / scale, found[:, -1]
     readout = Readout(np.zeros((n_classes, len(centre))), np.full(n_classes, intercepts.min() - 5))
-    readout.weights[learner.classes_], readout.intercepts[learner.classes_] = slopes, intercepts - slopes @ centre
+    readout.weights[present], readout.intercepts[present] = slopes, intercepts - slopes @ centre
     return readout
