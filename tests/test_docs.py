@@ -18,6 +18,7 @@ from PIL import Image
 
 import nearwise
 from nearwise.cli import main
+from nearwise.study import splits
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -81,7 +82,8 @@ def examples_folder(example_files, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setenv("NEARWISE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("nearwise.features.encoders.table.Pretrained.installed", False)
-    monkeypatch.setattr("nearwise.study.splits._TEST_ROWS", 1)  # repeating the folds would only take longer
+    usable = splits._usable
+    monkeypatch.setattr(splits, "_usable", lambda *given: usable(*given)[:2])  # more folds would only take longer
     yield
     for module in Path.cwd().glob("*.py"):
         sys.modules.pop(module.stem, None)
