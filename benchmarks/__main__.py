@@ -45,7 +45,7 @@ WITHOUT_DATA = ["all-pairs", "one-per-class", "graph"]
 parser = argparse.ArgumentParser(
     "python -m benchmarks",
     description="Time nearwise beside its peers, on the same cores, and print Markdown tables.",
-    epilog="\n".join(f"{name:18}{function.__doc__}" for name, function in SECTIONS.items()),
+    epilog="\n".join(f"{name:20}{function.__doc__}" for name, function in SECTIONS.items()),
     formatter_class=argparse.RawDescriptionHelpFormatter,
 )
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"by default: {' '.join(WITHOUT_DATA)}")

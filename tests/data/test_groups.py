@@ -48,6 +48,11 @@ def test_copies_up_to_rounding(rng, shorten, width):
     assert copies_of(rng.normal(size=(3000, width))) is None
 
 
+def test_coarse_measurements_that_nearly_agree_are_no_copies():
+    groups = copies_of(nw.read_dataset("iris").X.to_numpy())  # rows 7 and 39 differ only in 5.0 and 5.1
+    assert len(set(groups)) == 149
+
+
 @pytest.mark.parametrize("name", ["patient_id", "Subject", "donorID"])
 def test_a_repeating_id_marks_groups(patients, name):
     X, y, patient = patients

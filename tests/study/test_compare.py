@@ -95,7 +95,7 @@ def test_a_failing_method_is_reported(table):
     assert study.best_model.score(*table) > 0.9
 
 
-def test_the_default_stays_unless_another_is_clearly_ahead(blobs):
+def test_the_default_stays_unless_another_is_probably_ahead(blobs):
     assert nw.compare({"b": blobs[:2]}, methods={"svm": "knn", "other": "hw"}).best_method == "svm"
     assert nw.compare({"b": blobs[:2]}, methods={"svm": DummyClassifier(), "other": "hw"}).best_method == "other"
 

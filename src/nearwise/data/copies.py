@@ -102,14 +102,14 @@ def _with_rounded(X: Array, same_words: Array, groups: Array) -> Array:
     b = near[a, place]
     alike = same_words[firsts[a]] == same_words[firsts[b]]
     for cut in spans(len(a), 2**17 // X.shape[1] + 1):
-        alike[cut] &= _differ_by_rounding(X[firsts[a[cut]]], X[firsts[b[cut]]])
+        alike[cut] &= _differ_by_rounding(X[firsts[a[cut]]], X[firsts[b[cut]]], spread)
     if not alike.any():
         return groups
     links = sparse.coo_array((np.ones(alike.sum()), (a[alike], b[alike])), (len(firsts),) * 2)
     return connected_components(links, directed=False)[1][groups]
 
 
-def _differ_by_rounding(A: Array, B: Array) -> Array:
+def _differ_by_rounding(A: Array, B: Array, spread: Array) -> Array:
     """For each pair of rows, whether one is the other with fewer digits or bits."""
 
     def is_rounded(short: Array, full: Array) -> Array:
@@ -122,4 +122,6 @@ def _differ_by_rounding(A: Array, B: Array) -> Array:
 
     with np.errstate(all="ignore"):
         A, B = A.astype(np.float64), B.astype(np.float64)
-        return is_rounded(A, B) | is_rounded(B, A)
+        # Among coarse measurements, 5.0 beside 5.1 in one or two columns is chance.
+        telling = ((np.abs(A - B) > 0).sum(axis=1) > 2) | ~(np.abs(A - B) > 0.02 * spread).any(axis=1)
+        return telling & (is_rounded(A, B) | is_rounded(B, A))

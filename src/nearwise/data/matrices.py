@@ -45,7 +45,8 @@ def later_arrays(arrays: Arrays, schema: Schema, name: str, chunk_cells: int) ->
     X, notes = _features(arrays.X, schema.images), arrays.notes
     if arrays.genes and schema.named:
         X, missing = with_genes_matched(X, column_names(arrays.genes), schema)
-        notes = [*notes, f"genes matched by name; {missing:,} of the model's are missing, and count as 0"]
+        lacking = f"{missing:,} of the model's are missing, and count as 0" if missing else "none is missing"
+        notes = [*notes, f"genes matched by name; {lacking}"]
     n_rows, width = X.shape[0], math.prod(X.shape[1:])
     if schema.images and X.ndim < 3:
         raise InputError("the model reads images, and this is a matrix.")

@@ -20,6 +20,8 @@ from nearwise.model.answers import SET_SEPARATOR
 from nearwise.model.model import Model
 from nearwise.types import Json
 
+_NO_FACE = "no face"
+
 
 @dataclass
 class FilePrediction:
@@ -128,7 +130,7 @@ class FilePrediction:
             table = pd.concat([self._answers(rows.take(cut)) for cut in cuts], ignore_index=True)
             if chunk.schema.faces:
                 table = table.astype({"prediction": object}).mask(chunk.id_columns[1] == "", axis=0)
-                table["prediction"] = table["prediction"].fillna("no face")
+                table["prediction"] = table["prediction"].fillna(_NO_FACE)
             self._count(table, chunk)
             if self.coverage is not None:
                 table["set"] = table["set"].map(lambda names: SET_SEPARATOR.join(map(str, names)), na_action="ignore")
@@ -150,14 +152,15 @@ class FilePrediction:
 
     def _count(self, table: pd.DataFrame, chunk: Dataset) -> None:
         model, counts = self.model, self.counts
-        counts.update(rows=len(table), refused=int((table["prediction"] == model.unknown_).sum()))
+        refusals = [model.unknown_, _NO_FACE] if chunk.schema.faces else [model.unknown_]
+        counts.update(rows=len(table), refused=int(table["prediction"].isin(refusals).sum()))
         if chunk.y is None:
             return
         table, labels = table[~pd.isna(chunk.y)], chunk.y[~pd.isna(chunk.y)]
         codes = label_codes(model.classes_, labels)
         if chunk.schema.images and (codes == UNSEEN).all():  # the names of image files need not be labels
             return
-        right, refused = model.correct(table["prediction"], labels), (table["prediction"] == model.unknown_).to_numpy()
+        right, refused = model.correct(table["prediction"], labels), table["prediction"].isin(refusals).to_numpy()
         counts.update(labelled=len(table), right=int(right.sum()), strangers=int(np.sum(codes == UNSEEN)))
         counts.update(wrong=int(np.sum(~right & ~refused)), right_answers=int(np.sum(right & ~refused)))
         if self.coverage is not None:

@@ -32,7 +32,7 @@ def class_sets(shares: Array, classes: Array, least: float) -> list[list[object]
 
 
 def explained(fitted: Fitted, examples: Examples, queries: Inputs, top: int, training: TrainingData) -> pd.DataFrame:
-    """Where the model's centres are no training rows, the nearest rows of the answer's class stand in."""
+    """Rows of the answer's class come first. Where the model's centres are no training rows, the nearest stand in."""
     estimator, tables = fitted.estimator, []
     for cut in spans(len(queries), 2**22 // len(training) + 1):
         some = queries.take(np.arange(cut.start, cut.stop))
@@ -42,7 +42,7 @@ def explained(fitted: Fitted, examples: Examples, queries: Inputs, top: int, tra
         if order is None:
             keys = Inputs(training.rows, queries.preprocessor).space.rough_keys(some.space.X)
             order = -to_host(keys).astype(np.float64)
-            order[training.labels != answers[:, None]] -= 2 * np.ptp(order)
+        order = order - 2 * np.ptp(order) * (training.labels != answers[:, None])
         best = np.argsort(-order, axis=1, kind="stable")[:, :top]
         table = pd.DataFrame({"query": np.arange(cut.start, cut.stop), "prediction": answers}).loc[
             np.arange(len(best)).repeat(best.shape[1])

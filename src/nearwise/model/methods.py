@@ -42,7 +42,7 @@ class Method:
     reduces: bool = False  # makes prototypes within a budget
     augments: bool = False  # learns from shifted images and classes' names too; neighbour counts would only meet those
     yardstick: str = ""  # its everyday name, if a study's verdict measures the winner against it
-    preference: int = 0  # a study chooses the highest of those that it ran, unless another is clearly ahead
+    preference: int = 0  # a study chooses the highest of those that it ran, unless another is probably ahead
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,8 @@ SETS = {
 
 
 def check_method(method: str | BaseEstimator) -> None:
+    if isinstance(method, str) and ":" in method:
+        raise InputError(f"Only `nearwise compare` takes {method!r}: a model file cannot hold your own code.")
     if isinstance(method, str):
         check_choice("method", method, METHODS)
     elif isinstance(method, type) or not callable(getattr(method, "fit", None)):

@@ -13,7 +13,7 @@ def verdict(trial: Trial, estimate: Estimate | None) -> str:
         sentences.append(f"Its {GOALS[trial.plan.goal]} on held-out rows was {scores[winner]:.1%}.")
     else:
         sentences.insert(len(sentences) if estimate.beats_guessing else 0, str(estimate))
-    if rivals := [name for name in scores.index if name != winner and _is_yardstick(name)]:
+    if rivals := [name for name in scores.index if name != winner and (_is_yardstick(name) or name == trial.default)]:
         beside = (f"{_title(name)} scores {scores[name]:.1%}{_gap(trial, name)}" for name in rivals)
         sentences.append(f"On the same rows, {'; '.join(beside)}.")
     if round(100 * (lead := scores.iloc[0] - scores[winner]), 1) > 0:
@@ -28,7 +28,7 @@ def _is_yardstick(name: str) -> bool:
 
 
 def _title(name: str) -> str:
-    return METHODS[name].yardstick if name in METHODS else name
+    return (METHODS[name].yardstick if name in METHODS else "") or name
 
 
 def _gap(trial: Trial, name: str) -> str:

@@ -34,7 +34,7 @@ class Study:
     verdict : str
         The winner, how well it will do on new rows, and against what.
     best_method : str or None
-        For one data set, the winner: the strongest default that ran, unless another method is clearly ahead of it.
+        For one data set, the winner: the strongest default that ran, unless another method is probably ahead of it.
     table : DataFrame
         For one data set, each method's means and costs, the winner first. For several, `accuracies`.
     scores : DataFrame

@@ -18,6 +18,7 @@ from nearwise.study.records import Fold, Outcome, Plan
 from nearwise.types import Array
 
 COSTS = ["fit_seconds", "predict_seconds", "model_bytes"]
+_PROBABLY = 0.2  # the two-sided p-value at which a lead is real 9 times in 10
 QUALITIES = ["accuracy", "balanced_accuracy", "macro_f1"]
 
 
@@ -111,18 +112,18 @@ class Trial:
 
     @cached_property
     def choice(self) -> str | None:
-        """The strong default, unless another is clearly ahead: picking the top score of many overfits the folds."""
+        """The strong default, unless another is probably ahead: picking the top score of many overfits the folds."""
         default = self.default
         if default is None:
             return next(iter(self.summary.index), None)
-        return next((method for method in self.summary.index if default in self.beaten_by(method)), default)
+        return next((method for method in self.summary.index if default in self.beaten_by(method, _PROBABLY)), default)
 
-    def beaten_by(self, method: str) -> set[str]:
-        """The methods that it is clearly ahead of, each in a test of that pair alone."""
+    def beaten_by(self, method: str, alpha: float | None = None) -> set[str]:
+        """The methods that it is ahead of, by default clearly, each in a test of that pair alone."""
         if self._tests is None:
             return set()
         pairs = self._tests.holm
-        return set(pairs.b[(pairs.a == method) & (pairs.pvalue <= self._tests.alpha)])
+        return set(pairs.b[(pairs.a == method) & (pairs.pvalue <= (alpha or self._tests.alpha))])
 
     def answers(self, method: str | None = None) -> tuple[Array, Array]:
         """The test rows' classes and the answers of a method, by default the winner, as places among the labels."""

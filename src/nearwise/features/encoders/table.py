@@ -176,10 +176,6 @@ def with_new_terms(encoder: Encoder, rows: Rows) -> Encoder:
 
 
 def title(encoder: Encoder) -> str:
-    return (
-        BUILT_IN[encoder.kind][0]
-        if encoder.kind in BUILT_IN
-        else "dlib's faces"
-        if encoder.kind == "faces"
-        else encoder.source
-    )
+    if encoder.kind in BUILT_IN:
+        return BUILT_IN[encoder.kind][0]
+    return "dlib's face network" if encoder.kind == "faces" else encoder.source
