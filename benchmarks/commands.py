@@ -21,8 +21,8 @@ TUNED = (
 )
 # Our words, where F is the file; and the script.
 TABLES = {
-    "fit --method svm": ("fit F --method svm -o F.nw", TUNED + "m.fit(t, y)"),
-    "fit": ("fit F -o F.nw", TUNED + "m.fit(t, y)"),
+    "fit --method svm †": ("fit F --method svm -o F.nw", TUNED + "m.fit(t, y)"),
+    "fit †": ("fit F -o F.nw", TUNED + "m.fit(t, y)"),
     "predict": ("predict F.nw F", "print(*joblib.load(f + '.pkl').predict(t))"),
     "update †": ("update F.nw F.new.csv -o F.2.nw", "joblib.dump(joblib.load(f + '.pkl').fit(t, y), f + '.2.pkl')"),
     "diagnose": (

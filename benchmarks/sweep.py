@@ -127,13 +127,13 @@ PAIRS = {
     ),
     "InsightClassifier / kNN and a graph": (_fits(nw.InsightClassifier()), _counted),
     "CondensedClassifier / kNN and a graph †": (_fits(nw.CondensedClassifier()), _counted),
-    "Preprocessor / StandardScaler": (
+    "Preprocessor / StandardScaler †": (
         lambda X, _: nw.Preprocessor().fit_transform(X),
         lambda X, _: StandardScaler(with_mean=not sparse.issparse(X)).fit_transform(X).shape,
     ),
-    "Model, svm / GridSearchCV": (_fits(nw.Model("svm")), _tuned),
-    "Model / GridSearchCV": (_fits(nw.Model()), _tuned),
-    "LearnedDistance / NeighborhoodComponentsAnalysis": (
+    "Model, svm / GridSearchCV †": (_fits(nw.Model("svm")), _tuned),
+    "Model / GridSearchCV †": (_fits(nw.Model()), _tuned),
+    "LearnedDistance / NeighborhoodComponentsAnalysis †": (
         lambda X, y: nw.LearnedDistance().fit_transform(X, y),
         lambda X, y: NeighborhoodComponentsAnalysis().fit_transform(X.toarray() if sparse.issparse(X) else X, y).shape,
     ),

@@ -70,6 +70,16 @@ def test_numpy_predicts_as_the_compiled_loops_do(digits, form, kernel):
     assert_allclose(outputs, model.binary_outputs(form(queries)), atol=1e-9)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
+def test_duels_give_the_class_with_the_most_votes(digits, kernel):
+    X, y, queries, _ = digits
+    noise = RNG.uniform(0, 16, (1000, X.shape[1]))  # where no class may win all its duels
+    queries = np.vstack([queries, noise])
+    model = nw.OutputCodeSVC(code="all_pairs", kernel=kernel).fit(X, y)
+    assert_array_equal(model.predict(queries), model.decision_function(queries).argmax(axis=1))
+    assert np.mean(model._duels.winners(queries) >= 0) > 0.7 or kernel == "poly"
+
+
 def test_a_small_prediction_loads_neither_numba_nor_matplotlib(tmp_path, table):
     nw.save(nw.fit_model(*table), tmp_path / "m.nw")
     table[0].to_csv(tmp_path / "new.csv", index=False)

@@ -46,8 +46,11 @@ class ScoringClassifier(Classifier):
 
     def predict(self, X: Data) -> Array:
         """The class with the highest score. Equal scores go to the first class."""
-        best = self._by_strip(self._winners, X)
+        best = self._best(self._queries(X))
         return self.classes_[best]
+
+    def _best(self, queries: Queries) -> Array:
+        return np.concatenate(run(lambda cut: self._winners(queries[cut]), self._strips(queries.shape[0])))
 
     def leads(self, queries: Matrix, first: Array, second: Array) -> tuple[Array, Array] | None:
         """The training rows that are its centres, and what each adds to each query's lead of one class over another."""

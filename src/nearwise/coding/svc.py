@@ -10,16 +10,18 @@ from scipy import sparse
 from nearwise.arrays import spans
 from nearwise.coding.base import OutputCoded, Outputs
 from nearwise.coding.decoders import DOUBTS, walk
+from nearwise.coding.duels import QUERIES_PER_CLASS, Duels
 from nearwise.coding.training import SortedRows, Trainer, keep_support, with_weights
 from nearwise.data.training import TrainingData, training_data
 from nearwise.estimator import check_count, check_number, derived
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma
+from nearwise.pairwise.settings import settings
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import strips
 from nearwise.pairwise.validation import check_rows
 from nearwise.svm.solver import Solution
-from nearwise.types import Array, ClassWeight, Data, Matrix, Seed, Sparse, Split
+from nearwise.types import Array, ClassWeight, Data, Matrix, Seed, Sparse, Split, is_sparse
 
 WITHOUT_GAMMA = ("linear", "precomputed")
 _CALIBRATION_FOLDS = 5
@@ -101,6 +103,23 @@ class CodedSVM(OutputCoded):
             return super()._winners(queries)
         score = partial(self._decode, self._code, self.decoding_, templates=None)
         return self._expansion.winners(queries, score, partial(DOUBTS[self.decoding_], self._code))
+
+    @derived
+    def _duels(self) -> Duels:
+        return Duels(self.code_, self._expansion)
+
+    def _best(self, queries: Matrix) -> Array:
+        count, classes = queries.shape[0], len(self.classes_)
+        votes = (
+            self.decoding_ == "hamming" and self.sigmoids_ is None and 4 < classes <= 200 and self._code.is_all_pairs
+        )
+        if not votes or count < QUERIES_PER_CLASS * classes or is_sparse(self.support_vectors_):
+            return super()._best(queries)
+        cuts = spans(count, settings().memory // 32 // queries.shape[1])
+        best = np.concatenate([self._duels.winners(queries[cut]) for cut in cuts])
+        if len(rest := np.flatnonzero(best < 0)):
+            best[rest] = super()._best(queries[rest])
+        return best
 
     def gives_probabilities(self) -> bool:
         return bool(self.probability)

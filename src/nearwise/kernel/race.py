@@ -11,7 +11,7 @@ from nearwise.data.training import TrainingData
 from nearwise.kernel.candidates import MOST_EXACT, MOST_WHOLE, USUAL, Candidate, Head, trial_scores
 from nearwise.kernel.distances import DISTANCES, Sample
 from nearwise.kernel.maps import Map
-from nearwise.pairwise.tasks import run
+from nearwise.pairwise.tasks import one_thread_if, run
 from nearwise.progress import announce
 from nearwise.softmax import Softmax, brier_scores, fit_factors
 from nearwise.types import Array, Matrix, Split
@@ -66,7 +66,8 @@ def race(problem: Problem, rows: Array, candidates: Sequence[Candidate], quick: 
             evidence, alive = _Evidence(problem), evidence.finalists(alive)
         elif number:
             alive = evidence.best(alive, 4 if quick else max(_RIVALS, len(alive) // 3))
-        maps, scores = _try(problem, alive, splits, compact and final)
+        with one_thread_if(len(sample) < 250 and sum(X.size for X in problem.views) < 50_000):
+            maps, scores = _try(problem, alive, splits, compact and final)
         evidence.add(splits, scores)
     # What a small sample gains from a learnt distance often fades with more rows, and each member then costs much time.
     usual = [each for each in alive if large and each[1:] == ("plain", USUAL)]

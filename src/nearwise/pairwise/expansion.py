@@ -157,7 +157,7 @@ class Expansion(Similarities):
 
         `doubt(outputs, errors)` is how far each score could move if each function erred by that much.
         """
-        if (screened := self._screen(queries)) is None:
+        if (screened := self.screen(queries)) is None:
             return score(self(queries)).argmax(axis=0)
         outputs = self.weights @ self.of_block(screened[0])
         outputs += self.intercepts[:, None].astype(np.float32)
@@ -168,7 +168,7 @@ class Expansion(Similarities):
 
     def listed_winners(self, queries: Matrix, lists: Array, bonuses: Array) -> Array:
         """As `winners`, for the scores of `listed`."""
-        if (screened := self._screen(queries)) is None:
+        if (screened := self.screen(queries)) is None:
             best = self.listed(queries, lists, bonuses).argmax(axis=1)
         else:
             best, close = _close_calls(self.listed(screened[0], lists, bonuses).T, screened[1][lists].T)
@@ -176,7 +176,7 @@ class Expansion(Similarities):
                 best[close] = self.listed(queries[close], lists[close], bonuses[close]).argmax(axis=1)
         return lists[np.arange(len(lists)), best]
 
-    def _screen(self, queries: Matrix) -> tuple[Block, Array] | None:
+    def screen(self, queries: Matrix) -> tuple[Block, Array] | None:
         """The queries in float32 and how far each function may then err, if that is worth it and safe."""
         if queries.shape[0] < _FEW or self.kernel.name not in ("rbf", "laplacian"):  # a root magnifies rounding
             return None

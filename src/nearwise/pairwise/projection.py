@@ -50,7 +50,8 @@ def projection_for(space: Space, width: int) -> Projection | None:
     n_rows, n_columns = space.shape
     if is_sparse(space.X) or space.metric.p != 2 or n_rows < _LEAST_ROWS or n_columns < _LEAST_COLUMNS:
         return None
-    depths = [m for m in _DEPTHS if 2 * m < n_columns and 8 * n_rows * m <= settings().memory // 4]
+    most = min(n_columns / 2, n_rows / 100, settings().memory / 32 / n_rows)  # finding more would not pay, or not fit
+    depths = [m for m in _DEPTHS if m < most]
     if not depths or space.products is not None:
         return None
     sample = space.block(np.random.default_rng(0).choice(n_rows, _SAMPLE, replace=False))

@@ -18,7 +18,7 @@ from nearwise.pairwise.backends.threads import serial_blas
 from nearwise.pairwise.settings import Settings, settings, using
 from nearwise.types import Json
 
-__all__ = ["distribute", "openmp_threads", "run", "serial_blas", "strips"]
+__all__ = ["distribute", "one_thread_if", "openmp_threads", "run", "serial_blas", "strips"]
 
 
 def run(function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
@@ -78,6 +78,11 @@ def _call_within(
 ) -> Result:
     with context():
         return function(shared, task)
+
+
+def one_thread_if(tiny: bool) -> AbstractContextManager[None]:
+    """Tiny tasks spend their time in Python, where more threads would only queue for its lock."""
+    return using(replace(settings(), threads=1)) if tiny else nullcontext()
 
 
 def strips(count: int, width: int, most: int = 256) -> list[slice]:

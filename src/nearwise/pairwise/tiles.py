@@ -146,7 +146,9 @@ def shifted(X: Matrix, origin: Array | None) -> Matrix:
     """Sparse rows, less a mostly-0 origin."""
     if origin is None:
         return X
-    moved = sparse.csr_array(X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None]))
+    columns, count = np.flatnonzero(origin != 0), X.shape[0]
+    places = np.tile(columns.astype(np.int32), count), len(columns) * np.arange(count + 1, dtype=np.int32)
+    moved = sparse.csr_array(X - sparse.csr_array((np.tile(origin[columns], count), *places), X.shape))
     moved.sort_indices()
     return moved
 

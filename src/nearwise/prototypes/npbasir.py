@@ -19,7 +19,7 @@ from nearwise.hubness.occurrence import Occurrence, outliers
 from nearwise.pairwise.mixed import MixedDistance
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
-from nearwise.pairwise.tasks import run, serial_blas
+from nearwise.pairwise.tasks import one_thread_if, run, serial_blas
 from nearwise.pairwise.validation import as_matrix
 from nearwise.prototypes.base import MODES, PrototypeVote, budget_count, vote_shares
 from nearwise.prototypes.covering import Cover, candidate_radii, covers
@@ -256,7 +256,8 @@ class Builder:
             made = self._emit(*pair)
             return accuracy(made) - _PRICE * len(made.labels) / count
 
-        return small[int(np.argmax(run(merit, small)))]
+        with one_thread_if(self.numbers.size < 20_000):
+            return small[int(np.argmax(run(merit, small)))]
 
     def within(self, budget: int) -> Prototypes:
         radii = np.r_[0, candidate_radii(self.space, self.parts)]
