@@ -38,9 +38,8 @@ def _solver() -> None:
     from nearwise.pairwise.cache import KernelCache
     from nearwise.svm.solver import Labels, solve
 
-    solve(
-        KernelCache(np.eye(2, dtype=np.float32), np.ones(2)), Labels(np.arange(3), np.array([[1, -1]])), [np.ones(2)], 1
-    )
+    cache = KernelCache(np.eye(2, dtype=np.float32), np.ones(2))
+    solve(cache, Labels(np.arange(3), np.array([[1, -1]])), [np.ones(2)], 0.1)
 
 
 def _distances() -> None:
@@ -49,9 +48,11 @@ def _distances() -> None:
 
     from nearwise.pairwise.expansion import similarities
     from nearwise.pairwise.kernels import Kernel
+    from nearwise.pairwise.linalg import gram
     from nearwise.pairwise.neighbors import kneighbors
     from nearwise.pairwise.space import Space
 
+    gram(np.eye(2))
     for X in (np.eye(40), np.eye(40, dtype=np.float32), sparse.csr_array(np.eye(40))):
         Space(X).keep_products()
         for metric, kernel in (("euclidean", "rbf"), ("manhattan", "laplacian")):

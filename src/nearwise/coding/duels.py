@@ -6,6 +6,7 @@ The machines of one class read about a third of the support vectors, so a good g
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from nearwise.arrays import class_means, rows_by_class, spans
 from nearwise.pairwise.block import Block
@@ -23,7 +24,7 @@ class Duelist:
 
     def __init__(self, own: int, code: Array, expansion: Expansion) -> None:
         self.expansion, self.machines = expansion, np.flatnonzero(code[own])
-        signs, weights = code[own, self.machines], expansion.matrix[self.machines]
+        signs, weights = code[own, self.machines], sparse.csr_array(expansion.matrix[self.machines])
         self.rivals = (code[:, self.machines] == -signs).argmax(axis=0)
         self.centres = np.unique(weights.indices)
         self.weights = weights[:, self.centres].toarray().astype(np.float32) * signs[:, None]

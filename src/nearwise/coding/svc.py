@@ -110,10 +110,9 @@ class CodedSVM(OutputCoded):
 
     def _best(self, queries: Matrix) -> Array:
         count, classes = queries.shape[0], len(self.classes_)
-        votes = (
-            self.decoding_ == "hamming" and self.sigmoids_ is None and 4 < classes <= 200 and self._code.is_all_pairs
-        )
-        if not votes or count < QUERIES_PER_CLASS * classes or is_sparse(self.support_vectors_):
+        votes = self.decoding_ == "hamming" and self.sigmoids_ is None and self._code.is_all_pairs
+        fits = not is_sparse(self.support_vectors_) and classes**2 * len(self.support_) <= settings().memory // 8
+        if not (votes and fits and classes > 4 and count >= QUERIES_PER_CLASS * classes):
             return super()._best(queries)
         cuts = spans(count, settings().memory // 32 // queries.shape[1])
         best = np.concatenate([self._duels.winners(queries[cut]) for cut in cuts])

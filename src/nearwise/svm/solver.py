@@ -123,7 +123,7 @@ def _start(cache: KernelCache, labels: Labels, weights: Array) -> tuple[State, A
 
 
 def _finish(cache: KernelCache, state: State, tol: float) -> None:
-    waiting, fresh = np.arange(len(state.gap)), 32.0
+    waiting, fresh, tol = np.arange(len(state.gap)), 32.0, float(tol)  # any other type would compile the solver again
     most_steps = max(_MOST_STEPS, _STEPS_PER_ROW * len(cache.diagonal))
     while len(waiting):
         if isinstance(cache, RingCache):
