@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_array, check_scalar
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearwise.arrays import unit_rows
+from nearwise.arrays import spans, unit_rows
 from nearwise.errors import InputError
 from nearwise.types import Array, Data
 
@@ -100,7 +100,9 @@ class Eigenfaces(_ImageTransformer):
         images = self._fit_images(X)
         rows = images.reshape(len(images), -1)
         self.mean_ = rows.mean(axis=0, dtype=np.float64)
-        self.components_ = _principal_axes(rows - self.mean_, min(self.n_components, *rows.shape))
+        centred = np.empty(rows.shape, np.float64 if len(rows) <= _EXACT_PCA_ROWS else np.float32)
+        np.subtract(rows, self.mean_, out=centred)
+        self.components_ = _principal_axes(centred, min(self.n_components, *rows.shape)).astype(np.float64)
         return self
 
     def transform(self, X: Data) -> Array:
@@ -108,7 +110,8 @@ class Eigenfaces(_ImageTransformer):
         images = self._images(X)
         if images.shape[1:] != tuple(self.image_shape_):
             images = resample(images, *self.image_shape_, blur=0.4)
-        return unit_rows((images.reshape(len(images), -1) - self.mean_) @ self.components_.T)
+        rows = images.reshape(len(images), -1)
+        return unit_rows(np.vstack([(rows[cut] - self.mean_) @ self.components_.T for cut in spans(len(rows), _BATCH)]))
 
     @property
     def _n_features_out(self) -> int:
