@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -25,7 +26,8 @@ def test_logistic_regression_is_scikit_learns(rows, form):
     X, y, queries = rows
     ours = Logistic().fit(form(X), y)
     peer = LogisticRegression(C=ours.C_ / X.var(axis=0).sum(), tol=1e-8, max_iter=1000).fit(X, y)
-    assert ours.predict_proba(form(queries)) == pytest.approx(peer.predict_proba(queries), abs=0.02)
+    raw = softmax(ours.class_scores(form(queries)), axis=1)  # before its temperature
+    assert raw == pytest.approx(peer.predict_proba(queries), abs=0.02)
 
 
 def test_the_largest_class_is_always_the_answer():

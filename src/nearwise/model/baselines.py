@@ -17,6 +17,7 @@ from nearwise.pairwise.kernels import spread
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import openmp_threads, run, serial_blas, strips
 from nearwise.pairwise.validation import check_rows
+from nearwise.softmax import Softmax
 from nearwise.types import Array, ClassWeight, Data, Matrix, is_sparse
 
 _CS = (1.0, 10.0, 100.0, 1000.0)  # for rows whose variances add up to 1
@@ -72,13 +73,22 @@ class Logistic(Baseline):
         def fitted(C: float, rows: Array | slice) -> LogisticRegression:
             return LogisticRegression(C=C, max_iter=200).fit(X[rows], data.codes[rows], weights[rows])
 
-        def right(C: float) -> float:
-            return sum(weights[test] @ (fitted(C, train).predict(X[test]) == data.codes[test]) for train, test in folds)
+        def held_out(C: float) -> Array:
+            scores = []
+            for train, test in folds:
+                learner = fitted(C, train)
+                scores.append(np.full((len(test), len(data.classes)), -30.0))
+                scores[-1][:, learner.classes_] = np.log(learner.predict_proba(X[test]) + 1e-13)
+            return np.vstack([np.zeros((0, len(data.classes))), *scores])
 
         folds = data.fair_folds(3)[: 1 if len(data) > 3000 else 3]
+        tested = np.concatenate([np.zeros(0, int), *(test for _, test in folds)])
         with warnings.catch_warnings(action="ignore"):  # stopping early only regularises it a little more
-            self.C_ = _CS[int(np.argmax(run(right, _CS)))]
-            learner = fitted(self.C_, slice(None))
+            scores = run(held_out, _CS)
+            best = int(np.argmax([weights[tested] @ (each.argmax(axis=1) == data.codes[tested]) for each in scores]))
+            self.C_, learner = _CS[best], fitted(_CS[best], slice(None))
+        # Its scores grow with C, so without this no one calibration would suit the models of different folds.
+        self.inverse_temperature_ = Softmax.fit(scores[best], data.codes[tested]).inverse_temperature
         self.coef_ = _for_each_class(learner.coef_ / scale)
         self.intercept_ = _for_each_class(learner.intercept_) - self.coef_ @ centre
 
