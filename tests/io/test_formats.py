@@ -106,6 +106,8 @@ def test_bad_svmlight(tmp_path, line, message):
 
 @pytest.mark.parametrize("suffix", [*(suffixes[0] for suffixes in FORMATS), ".csv.gz", ".json"])
 def test_foreign_bytes(tmp_path, suffix):
+    if suffix == ".h5ad":
+        pytest.importorskip("anndata")
     (tmp_path / f"d{suffix}").write_bytes(np.random.default_rng(0).bytes(300))
     with pytest.raises(InputError, match="Cannot read"):
         read_dataset(tmp_path / f"d{suffix}")
