@@ -59,8 +59,11 @@ def _pooled(folder: Path, network: Network, extra: str) -> Callable[[Array], Arr
     tokenizer = import_extra("tokenizers", extra).Tokenizer.from_str(json.dumps(tokenizer_file))
     window = min(setting(folder, "sentence_bert_config.json").get("max_seq_length") or _WINDOW, _WINDOW)
     first_only = setting(folder, "1_Pooling/config.json").get("pooling_mode_cls_token", False)
-    marks = tokenizer.encode("a").special_tokens_mask
-    before, after = marks.index(0), marks[::-1].index(0)
+    if hasattr(tokenizer, "compile"):  # from tokenizers 1.0, which transformers does not allow yet
+        tokenizer = tokenizer.compile()
+    marked, bare = (list(tokenizer.encode("a", add_special_tokens=flag).ids) for flag in (True, False))
+    before = marked.index(bare[0])
+    after = len(marked) - len(bare) - before
 
     def windows(tokens: list[int]) -> list[list[int]]:
         end = len(tokens) - after
@@ -69,7 +72,7 @@ def _pooled(folder: Path, network: Network, extra: str) -> Callable[[Array], Arr
         return [tokens[:before] + tokens[before:end][cut] + tokens[end:] or [0] for cut in cuts]
 
     def encode(texts: Array) -> Array:
-        by_text = [windows(tokenizer.encode(text).ids) for text in texts]
+        by_text = [windows(list(tokenizer.encode(text).ids)) for text in texts]
         pieces = [piece for each in by_text for piece in each]
         alike = [same for same in rows_by_class(np.array([len(piece) for piece in pieces])) if len(same)]
         size = _DEVICE_TOKENS if settings().backend.device else _BATCH_TOKENS
