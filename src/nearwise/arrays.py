@@ -82,8 +82,16 @@ def equal_rows(X: Matrix) -> Array:
     return renumbered(np.array([blake2b(row, digest_size=12).digest() for row in rows]))
 
 
-def unit_rows(X: Array) -> Array:
-    """Each row at length 1; a row of zeros stays."""
+def reciprocal(values: Array) -> Array:
+    """1 / values, and 1 where a value is 0."""
+    return 1 / np.where(values > 0, values, 1)
+
+
+def unit_rows(X: Matrix) -> Matrix:
+    """Each row at length 1; a row of zeros stays. Sparse rows are changed in place."""
+    if is_sparse(X):
+        X.data *= np.repeat(reciprocal(np.sqrt((X * X).sum(axis=1))), np.diff(X.indptr))
+        return X
     lengths = np.linalg.norm(X, axis=1, keepdims=True)
     return X / np.where(lengths > 0, lengths, 1)
 

@@ -11,7 +11,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise.arrays import spans
+from nearwise.arrays import reciprocal, spans, unit_rows
 from nearwise.data.encoder import Encoder
 from nearwise.data.images import as_grey
 from nearwise.data.rows import Rows
@@ -22,7 +22,7 @@ from nearwise.features.columns import TableReader, column_summary, fill_gaps, ha
 from nearwise.features.encoders.table import encoded_by, title, with_encoders, with_new_terms
 from nearwise.features.faces import Eigenfaces, GradientHistograms
 from nearwise.features.scaling import Ranges, are_counts, is_flat, share_a_unit, tame_ranges, tamed, untamed
-from nearwise.features.tfidf import inverse_frequencies, reciprocal, sublinear, unit_rows, weighted_ngrams
+from nearwise.features.tfidf import inverse_frequencies, sublinear, weighted_counts, weighted_ngrams
 from nearwise.pairwise.tiles import sparse_moments
 from nearwise.pairwise.validation import as_matrix
 from nearwise.types import Array, Data, Matrix, Sparse, is_sparse
@@ -225,7 +225,7 @@ class Preprocessor(TransformerMixin, TableReader):
         if self.genes_ is not None:
             return log_normalised(X)[:, self.genes_] @ self.components_.T - self.components_ @ self.mean_
         if self.scaling_ == "tfidf":
-            return unit_rows(sublinear(X), self.scale_)
+            return unit_rows(weighted_counts(X, self.scale_))
         centred = len(self.mean_) > 0
         if centred and is_sparse(X):
             X = X.toarray()

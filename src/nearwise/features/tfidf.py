@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from nearwise.arrays import reciprocal
 from nearwise.errors import InputError
 from nearwise.features.columns import fill_gaps
 from nearwise.pairwise.validation import as_matrix
@@ -24,23 +25,16 @@ def inverse_frequencies(X: Sparse) -> Array:
     return 1 + np.log((1 + X.shape[0]) / (1 + np.bincount(X.indices, minlength=X.shape[1])))
 
 
-def unit_rows(X: Sparse, weights: Array) -> Sparse:
-    """Multiply the columns by `weights`, and give each row length 1. `X` is changed in place."""
+def weighted_counts(counts: Matrix, weights: Array) -> Sparse:
+    X = sublinear(counts)
     X.data *= weights[X.indices]
-    X.data *= np.repeat(reciprocal(np.sqrt((X * X).sum(axis=1))), np.diff(X.indptr))
     return X
 
 
 def weighted_ngrams(counts: Sparse, weights: Array, is_word: Array) -> Sparse:
     """TF-IDF rows in which the word n-grams and the letter n-grams each have a squared length of one half."""
-    X = sublinear(counts)
-    X.data *= weights[X.indices]
+    X = weighted_counts(counts, weights)
     halves = 2 * np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)) + is_word[X.indices]
     X.data *= reciprocal(np.sqrt(2 * np.bincount(halves, X.data**2)))[halves]
     X.eliminate_zeros()
     return X
-
-
-def reciprocal(values: Array) -> Array:
-    """1 / value, or 1 where the value is 0."""
-    return 1 / np.where(values > 0, values, 1)

@@ -34,8 +34,7 @@ class LeftOut(NamedTuple):
     """For each row. The rival is the best class but its own."""
 
     rival: Array
-    own_share: Array  # probabilities
-    rival_share: Array
+    rival_share: Array  # its probability
     lead: Array  # the log odds of the rival against its own class
     best_score: Array  # near 1 where some class explains the row, and near 0 where none does
 
@@ -94,7 +93,7 @@ def _judge(members: Sequence[Member], codes: Array, groups: Array | None, cell: 
     others[own] = -np.inf
     rival = own[0], others.argmax(axis=1)
     best = logits.max(axis=1) / factors.sum()
-    return LeftOut(present[rival[1]], shares[own], shares[rival], logits[rival] - logits[own], best)
+    return LeftOut(present[rival[1]], shares[rival], logits[rival] - logits[own], best)
 
 
 def _scores(space: Space, head: Head, targets: Array, groups: Array | None) -> Array:

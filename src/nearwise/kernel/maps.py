@@ -34,9 +34,7 @@ class Map:
     def _sparse(self, X: Sparse) -> Sparse:
         if self.scales is not None:
             X.data *= self.scales[X.indices]
-        if self.unit:
-            X.data /= np.repeat(np.sqrt((X * X).sum(axis=1)) + 1e-300, np.diff(X.indptr))
-        return X
+        return unit_rows(X) if self.unit else X
 
     def _dense(self, X: Matrix, dtype: type) -> Array:
         rows = X.toarray() if is_sparse(X) else X

@@ -31,8 +31,9 @@ def rank_file(
     """
     table = read_cells(path, encoding=encoding)
     sign = -1 if lower_is_better else 1
-    lines = table.rename(columns=_roles(table) or str.lower)
-    score = "score" if _roles(table) else score
+    roles = _roles(table)
+    lines = table.rename(columns=roles or str.lower)
+    score = "score" if roles else score
     if {"fold", "method"} <= set(lines.columns) and "dataset" not in lines:
         lines["dataset"] = "data"
     if {"dataset", "method"} <= set(lines.columns):
