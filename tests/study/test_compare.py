@@ -158,6 +158,15 @@ def test_a_released_study_folder_opens_and_resumes(tmp_path):
     assert done == [2]
 
 
+def test_a_study_folder_of_version_2_opens_whole():
+    folder = Path(__file__).parent / "version2"
+    study = nw.open_study(folder)
+    assert_allclose(study.scores["accuracy"], pd.read_csv(folder / "scores.csv")["accuracy"])
+    assert study.verdict.startswith("The winner is kernel: a learned distance with a kernel read-out. Expect 98.0%")
+    assert "logistic regression scores 100.0%" in study.verdict
+    assert study.best_model.predict([[5.0, 3.4, 1.5, 0.2]]).tolist() == [0]
+
+
 def test_budget_curve(digits):
     curve = nw.budget_curve(*digits[:2], budgets=[10, 80], folds=2, repeats=1).set_index(["method", "budget"])
     assert curve.loc[("insight", 80), "accuracy"] > curve.loc[("insight", 10), "accuracy"]
