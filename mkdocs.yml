@@ -20,6 +20,7 @@ nav:
   - Ideas:
       - learned-distance.md
       - answers.md
+      - updates.md
       - hubness.md
       - prototypes.md
       - output-codes.md
@@ -74,7 +75,7 @@ plugins:
             show_source: false
             # Only these methods are public. The others are how the estimators talk to `Model`.
             filters:
-              - ^(fit|fit_resample|update|forget|transform|inverse_transform|get_feature_names_out)$
+              - ^(fit|fit_resample|update|rename|forget|transform|inverse_transform|get_feature_names_out)$
               - ^(predict|predict_proba|predict_set|decision_function|binary_outputs)$
               - ^(answer|familiarity|explain|score|correct)$
               - ^(next_steps|write_tables|alike|to_dict)$

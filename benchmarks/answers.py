@@ -13,10 +13,10 @@ from sklearn.preprocessing import normalize
 
 import nearwise as nw
 from benchmarks import data
-from benchmarks.default import splits
+from benchmarks.default import CHECK_SETS, splits
 from benchmarks.encoders import embedded, texts
 from benchmarks.timing import Table, clock, percent
-from nearwise.model.methods import METHODS
+from nearwise.training.methods import METHODS
 
 FIVE = ["banana", "letter", "satimage", "pendigits", "banking77"]
 
@@ -124,4 +124,31 @@ def updates():
     table.add("enrolling in a loaded gallery of 1,000: ms, first and median", times[0], float(np.median(times)))
 
 
-SECTIONS = [calibration, promises, unknowns, updates]
+def growth():
+    """A model that grew from half the rows by four updates, one of them with a new class, beside a fresh fit of all."""
+    table = Table("set", "rows", "grown", "fresh fit", "gap", "its estimate")
+    for name in data.names(CHECK_SETS):
+        X, y, queries, truth = splits(name)[0]
+        table.add(name, len(y), *_grown_and_fresh(X, y, queries, truth))
+    for name in data.names(["satimage", "pendigits", "letter", "banking77", "clinc150"]):
+        X, y, queries, truth = data.split(name)
+        table.add(name, len(y), *_grown_and_fresh(X, y, queries, truth, first_share=0.85))
+    table.add("mean", "", *(f"{np.mean([float(line[j]) for line in table.lines]):.2f}" for j in (2, 3, 4, 5)))
+
+
+def _grown_and_fresh(X, y, queries, truth, first_share=0.5):
+    """The third update brings the smallest class, unless only two are known."""
+    take, sizes = X.iloc if hasattr(X, "iloc") else X, np.bincount(y)
+    late = (y == np.where(sizes > 1, sizes, len(y)).argmin()) & (np.count_nonzero(sizes) > 2)
+    others = np.random.default_rng(0).permutation(np.flatnonzero(~late))
+    first, rest = np.split(others, [int(first_share * len(others))])
+    batches = np.array_split(rest, 4)
+    batches[2] = np.r_[batches[2], np.flatnonzero(late)]
+    model = nw.fit_model(take[first], y[first])
+    for batch in batches:
+        model.update(take[batch], y[batch])
+    grown, fresh = model.score(queries, truth), nw.fit_model(X, y).score(queries, truth)
+    return percent(grown), percent(fresh), percent(grown - fresh), percent(model.estimate_)
+
+
+SECTIONS = [calibration, promises, unknowns, updates, growth]

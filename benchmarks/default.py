@@ -2,7 +2,7 @@
 
 import time
 import tracemalloc
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from unittest.mock import patch
 
@@ -16,9 +16,9 @@ import nearwise as nw
 from benchmarks import data
 from benchmarks.study import tuned_svc
 from benchmarks.timing import CORES, Table, apart, clock, ours, peak_gb, percent
-from nearwise.kernel import race
 from nearwise.kernel.candidates import HEADS
 from nearwise.kernel.distances import DISTANCES
+from nearwise.selection.weights import ensemble_selection
 
 CHECK_SETS = [
     *("banana", "flare", "german", "kr-vs-k", "nursery", "saheart", "spectfheart", "arcene", "letter", "lymphoma"),
@@ -112,7 +112,7 @@ def kernel_ablation():
     table, whole = Table("variant", "error ratio"), error({})
     for title, options in variants.items():
         table.add(title, error(options) / whole)
-    with patch.object(race, "_MOST_MEMBERS", 1):
+    with patch("nearwise.training.on_folds.ensemble_selection", partial(ensemble_selection, most=1)):
         table.add("no blend", error({}) / whole)
 
 
@@ -181,7 +181,10 @@ def default_scale():
             X, y, queries, truth = data.blobs(classes, rows, 64)
             tracemalloc.start()
             seconds, model = clock(lambda: nw.fit_model(X, y), 1e-9)
-            memory, solver = tracemalloc.get_traced_memory()[1] / 2**30, type(model.estimator_.machines_[0]).__name__
+            memory, solver = (
+                tracemalloc.get_traced_memory()[1] / 2**30,
+                type(model.estimator_.blend_.members[0].machine).__name__,
+            )
             return (
                 seconds,
                 percent(model.score(queries[:20_000], truth[:20_000])),

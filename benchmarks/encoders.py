@@ -16,9 +16,8 @@ from sklearn.svm import SVC, LinearSVC
 import nearwise as nw
 from benchmarks import data
 from benchmarks.timing import Table, clock, ours, percent
-from nearwise.data.rows import later_rows
 from nearwise.io.read import read_test_set
-from nearwise.model import unlabelled
+from nearwise.training import unlabelled
 
 FEW = [(name, f"train_{count}") for name in ("banking77", "clinc150") for count in (5, 10)]
 
@@ -31,7 +30,7 @@ def texts(name, part):
 
 def embedded(model, X):
     """The vectors of the model's pretrained encoder alone."""
-    return model.preprocessor_.numbers(later_rows(X, model.schema_))
+    return model.preprocessor_.transform(X)
 
 
 def text():

@@ -1,8 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
 from sklearn.datasets import load_digits, make_blobs
+
+from nearwise.kernel import sizes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -71,3 +75,24 @@ def tickets():
     y = np.array(list(topics) * 60)
     X = [" ".join(rng.permutation([*rng.choice(topics[label].split(), 2), *rng.choice(filler, 5)])) for label in y]
     return X[:160], y[:160], X[160:], y[160:]
+
+
+_LARGE = {"MOST_FOLDED": 100, "MOST_EXACT": 100}
+# For each solver: the limits at which a few hundred rows reach it, and the kind of machine that it then makes
+SOLVERS = {
+    "ridge on folds": ({}, "KernelMachine"),
+    "ridge": ({"MOST_FOLDED": 100}, "KernelMachine"),
+    "one per class": (_LARGE, "KernelMachine"),
+    "all pairs": (_LARGE | {"MOST_WHOLE": 100}, "PairMachine"),
+    "shortlist": (_LARGE | {"CENTRES": 3}, "ShortlistMachine"),
+    "few centres": (_LARGE | {"MOST_SVM_ROWS": 100, "CENTRES": 60}, "KernelMachine"),
+}
+
+
+@pytest.fixture(params=SOLVERS)
+def solver(request, monkeypatch):
+    """Each solver of the default model in turn."""
+    limits, machine = SOLVERS[request.param]
+    for name, value in limits.items():
+        monkeypatch.setattr(sizes, name, value)
+    return SimpleNamespace(name=request.param, machine=machine)

@@ -1,4 +1,8 @@
 # The public names. `__init__.py` reads this file, and imports each on first use.
+from .analysis.audit import audit as audit
+from .analysis.diagnose import diagnose as diagnose
+from .analysis.findings import Audit as Audit
+from .analysis.reduce import reduce_dataset as reduce_dataset
 from .coding.code import describe_code as describe_code
 from .coding.decoders import decode as decode
 from .coding.designs import code_matrix as code_matrix
@@ -18,16 +22,9 @@ from .io.modelfile import load as load
 from .io.modelfile import save as save
 from .io.predict import FilePrediction as FilePrediction
 from .io.read import read_dataset as read_dataset
-from .kernel.classifier import LearnedKernelClassifier as LearnedKernelClassifier
 from .kernel.transformer import LearnedDistance as LearnedDistance
-from .model.audit import audit as audit
-from .model.diagnose import diagnose as diagnose
-from .model.findings import Audit as Audit
-from .model.fitting import fit_model as fit_model
-from .model.model import Model as Model
-from .model.reduce import reduce_dataset as reduce_dataset
 from .pairwise.config import config as config
-from .pairwise.neighbors import kneighbors as kneighbors
+from .pairwise.kneighbors import kneighbors as kneighbors
 from .papers.faces import reproduce_faces as reproduce_faces
 from .papers.hubness import reproduce_hubness as reproduce_hubness
 from .prototypes.baselines import CondensedClassifier as CondensedClassifier
@@ -53,5 +50,8 @@ from .study.ranking import rank as rank
 from .study.results import Study as Study
 from .study.runner import compare as compare
 from .study.runner import open_study as open_study
+from .training.classifier import LearnedKernelClassifier as LearnedKernelClassifier
+from .training.fitting import fit_model as fit_model
+from .training.model import Model as Model
 
 __version__: str

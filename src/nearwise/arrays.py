@@ -5,10 +5,18 @@ from numbers import Integral
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_random_state
 
-from nearwise.estimator import check_count
-from nearwise.types import Array, Matrix, Seed, is_sparse
+from nearwise.checks import check_count
+from nearwise.types import Array, Data, Matrix, Seed, is_sparse
+
+
+def checked_array(X: Data) -> Matrix:
+    """An array or a CSR matrix, or scikit-learn's words for what is wrong. Usual input does not wait for its import."""
+    if is_sparse(X) and X.format == "csr" and X.dtype.kind in "fiub" and X.ndim == 2 and 0 not in X.shape:
+        return X
+    from sklearn.utils import check_array
+
+    return check_array(X, accept_sparse="csr", ensure_all_finite=False)
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -102,4 +110,6 @@ def generator(random_state: Seed) -> np.random.Generator:
         return random_state
     if random_state is None or isinstance(random_state, Integral):
         return np.random.default_rng(check_count("random_state", random_state or 0, 0))
+    from sklearn.utils import check_random_state
+
     return np.random.default_rng(check_random_state(random_state).randint(2**31))

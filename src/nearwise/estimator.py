@@ -1,23 +1,21 @@
 """What all our estimators share."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils import Tags
+from sklearn.utils import Tags, get_tags
 
 from nearwise.errors import InputError
 from nearwise.types import Array, Data, Matrix
 
 Value = TypeVar("Value")
-# The forms in which an estimator may take rows; `model/inputs.py` makes them.
-Form: TypeAlias = Literal["space", "views", "nominal", "rows", "array", "dense", "positive", "table"]
-ANY_FORM: tuple[Form, ...] = ("array", "dense", "positive", "table")  # for a learner that does not say
+# The forms in which an estimator may take rows; `training/forms.py` makes them.
+Form: TypeAlias = Literal["space", "nominal", "rows", "array", "dense", "positive", "table"]
 
 
 class derived(Generic[Value]):
@@ -65,21 +63,13 @@ class Estimator(BaseEstimator):
 class Needs:
     """What a classifier takes from a `Model` or a study, and what work it shares with others on the same rows."""
 
-    forms: tuple[Form, ...] = ("space",)  # it is offered these in turn
+    form: Form = "space"
     metric: str = "euclidean"
     p: float = 2.0
     neighbors: int = 0  # the length of the lists that it reads
     products: bool = False
-    refits: bool = False  # it can take other rows with all its tuning kept, so a `Model` keeps its rows
+    sample: bool = False  # it keeps no vectors that show where its rows lie, so a `Model` keeps some rows for it
     tunes: bool = False  # it chooses settings on the labels, which `frozen` then fixes
-
-
-class HeldOut(NamedTuple):
-    """What a method made of training rows that it had not seen. A row may come more than once."""
-
-    rows: Array
-    logits: Array  # rows x classes: log probabilities, up to a constant for each row
-    right: Array  # whether each was answered right, by a choice that it played no part in either
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -92,16 +82,12 @@ class Classifier(ClassifierMixin, Estimator):
         """An unfitted copy that takes this one's tuning as given, so that its scores are on the same scale."""
         return clone(self)
 
-    def held_out(self) -> HeldOut | None:
-        """Straight after `fit`, from a method that holds rows out anyway."""
-        return None
-
     def gives_probabilities(self) -> bool:
         return True
 
-    def landmarks(self, training: Callable[[], Matrix]) -> Matrix | None:
-        """Vectors that show where the `training` rows lie. None if `familiarity` is a distance from those already."""
-        return None
+    def landmarks(self, sample: Matrix | None) -> Matrix | None:
+        """Vectors that show where the training rows lie. None if `familiarity` is a distance from those already."""
+        return sample
 
     def unwrapped(self) -> BaseEstimator:
         """The estimator as its user knows it."""
@@ -123,6 +109,19 @@ class Classifier(ClassifierMixin, Estimator):
         return self.classes_[best]
 
 
+def form_for(estimator: object) -> Form:
+    """What someone else's estimator takes, by its scikit-learn tags and those of the estimators inside it."""
+    parameters = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
+    parts = [each for each in (estimator, *parameters) if isinstance(each, BaseEstimator)]
+    inputs = [get_tags(each).input_tags for each in parts]
+    picks_columns = any(hasattr(each, "transformers") for each in parts)  # as a ColumnTransformer does
+    if picks_columns or any(tags.string or tags.categorical for tags in inputs):
+        return "table"
+    if any(tags.positive_only for tags in inputs):
+        return "positive"
+    return "array" if inputs and inputs[0].sparse else "dense"
+
+
 def takes_precomputed(estimator: object) -> bool:
     return "precomputed" in (getattr(estimator, "metric", ""), getattr(estimator, "kernel", ""))
 
@@ -132,20 +131,3 @@ def explanation(predictions: Array, **columns: Array) -> pd.DataFrame:
     reasons = next(iter(columns.values())).shape[1]
     head = {"query": np.arange(len(predictions)).repeat(reasons), "prediction": predictions.repeat(reasons)}
     return pd.DataFrame(head | {name: values.ravel() for name, values in columns.items()})
-
-
-def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if not isinstance(value, str | bool | np.bool_ | None) or value not in choices:
-        raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(map(str, choices))}.")
-
-
-def check_count(name: str, value: object, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
-    return int(value)
-
-
-def check_number(name: str, value: object, wanted: str = "above 0", test: Callable = lambda v: v > 0) -> float:
-    if not isinstance(value, Real) or not np.isfinite(float(value)) or not test(value):
-        raise InputError(f"{name} must be a number {wanted}, not {value!r}.")
-    return float(value)

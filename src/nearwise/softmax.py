@@ -8,6 +8,7 @@ from scipy import optimize, special
 
 from nearwise.types import Array
 
+_LEAST_EXPONENT = -40  # lower ones would lead to denormal float32 numbers, which are slow
 _MOST_SCORES = 2**19  # one number needs no more evidence than this
 
 
@@ -22,7 +23,7 @@ def softmax(scores: Array, inverse_temperature: float = 1.0) -> Array:
 def fit_inverse_temperature(scores: Array, truth: Array) -> tuple[float, float]:
     """The inverse temperature with the least log loss on held-out scores, and that loss.
 
-    As in Platt's method, one row in n + 2 is taken to be wrong, so a clean sweep gives no certainty.
+    As in Platt's method, one row in n + 2 is taken to be wrong, so that no mistakes never give probability 1.
     """
     step = max(1, min(scores.size // _MOST_SCORES, len(scores) // 1000))
     scores, truth = scores[::step], truth[::step]
@@ -30,21 +31,25 @@ def fit_inverse_temperature(scores: Array, truth: Array) -> tuple[float, float]:
     scale = -float(gaps.mean()) if gaps.size else 0.0
     if not scale > 0:
         return 1.0, float(np.log(scores.shape[1]))
-    runner_up = np.partition(gaps, -2, axis=1)[:, -2].mean()
-    own = gaps[np.arange(len(truth)), truth]
+    gaps = (gaps / scale).astype(np.float32)
+    own = gaps[np.arange(len(truth)), truth].astype(float)
+    runner_up = float(np.partition(gaps, -2, axis=1)[:, -2].mean())
     target = (own.sum() + runner_up) / (len(own) + 1)
-    low, high, inverse_temperature = 1e-3 / scale, 1e5 / scale, 4 / scale
-    for _ in range(40):  # Newton's method on a convex loss, kept inside a bracket
-        p = softmax(gaps, inverse_temperature)
-        mean = np.einsum("ij,ij->i", p, gaps)
-        slope = mean.mean() - target
-        curvature = np.einsum("ij,ij,ij->", p, gaps, gaps) / len(p) - np.mean(mean**2)
-        low, high = (low, inverse_temperature) if slope > 0 else (inverse_temperature, high)
-        guess = inverse_temperature - slope / max(curvature, 1e-300)
-        if abs(guess - inverse_temperature) < 1e-3 * inverse_temperature or high < 1.001 * low:
+    # Newton's method on a convex loss, kept inside a bracket. Many classes need a larger factor to outweigh them all.
+    low, high, factor = 1e-3, 1e5, 4 + float(np.log(gaps.shape[1] / 2))
+    for _ in range(40):
+        terms = np.exp(np.maximum(factor * gaps, _LEAST_EXPONENT))
+        totals = terms.sum(axis=1, dtype=float)
+        terms *= gaps
+        means = terms.sum(axis=1) / totals
+        slope = means.mean() - target
+        curvature = np.mean(np.einsum("ij,ij->i", terms, gaps) / totals - means**2)
+        low, high = (low, factor) if slope > 0 else (factor, high)
+        guess = float(factor - slope / max(curvature, 1e-300))
+        if abs(guess - factor) < 1e-3 * factor or high < 1.001 * low:
             break
-        inverse_temperature = guess if low < guess < high else np.sqrt(low * high)
-    return float(inverse_temperature), float(-np.log(p[np.arange(len(truth)), truth]).mean())
+        factor = guess if low < guess < high else (low * high) ** 0.5
+    return factor / scale, float(np.mean(np.log(totals) - factor * own))
 
 
 class Softmax(NamedTuple):
@@ -86,10 +91,10 @@ class Softmax(NamedTuple):
 
 
 def brier_scores(logits: Array, truth: Array) -> Array:
-    """Each row's squared error in its probabilities."""
-    misses = special.softmax(logits, axis=1)
-    misses[np.arange(len(truth)), truth] -= 1
-    return np.einsum("ij,ij->i", misses, misses)
+    """Each row's squared error in its probabilities, from classes x rows logits."""
+    terms = np.exp(np.maximum(logits - logits.max(axis=0), _LEAST_EXPONENT))
+    total = terms.sum(axis=0)
+    return 1 + np.einsum("ij,ij->j", terms, terms) / total**2 - 2 * terms[truth, np.arange(len(truth))] / total
 
 
 def fit_factors(members: Sequence[Array], truth: Array, weights: Array) -> Array:

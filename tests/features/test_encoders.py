@@ -3,13 +3,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from PIL import Image
 from scipy import sparse
 
 import nearwise as nw
 from nearwise.cli import main
-from nearwise.data.rows import training_rows
 from nearwise.features.encoders import store, table
 
 
@@ -59,13 +58,6 @@ def test_texts_go_straight_in(tickets, capsys):
     assert set(pd.read_csv("few.csv")["text"]) < set(X)
 
 
-def test_the_vocabulary_of_a_fold_is_that_of_its_training_rows(tickets):
-    rows = table.with_encoders(training_rows([*tickets[0], "zebra crossing near the old mill"]))[0]
-    within, alone = nw.Preprocessor().fit(rows.take(slice(160))), nw.Preprocessor().fit(tickets[0])
-    a, b = within.numbers(rows), alone.transform(rows.texts[:, 0])
-    assert_allclose((a @ a.T).toarray(), (b @ b.T).toarray(), atol=1e-12)
-
-
 def test_held_out_rows_weigh_text_against_the_other_columns(tickets):
     rng = np.random.default_rng(0)
     X, y = (
@@ -94,7 +86,7 @@ def test_unlabelled_rows_help():
     few = np.r_[np.flatnonzero(y == 0)[:6], np.flatnonzero(y == 1)[:6]]
     alone, helped = (nw.fit_model(X[few], y[few], unlabelled=others).score(X, y) for others in (None, X))
     assert helped > alone
-    with pytest.raises(nw.InputError, match="Only the method kernel"):
+    with pytest.raises(nw.InputError, match="Only the default method"):
         nw.fit_model(X[few], y[few], unlabelled=X, method="knn")
 
 

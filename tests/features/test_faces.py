@@ -8,7 +8,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearwise.errors import InputError
-from nearwise.features.faces import Eigenfaces, GradientHistograms, shifted_copies
+from nearwise.features.faces import Eigenfaces, GradientHistograms
+from nearwise.features.gradients import shifted_copies
 
 each_transformer = pytest.mark.parametrize("transformer", [Eigenfaces(8), GradientHistograms()], ids=repr)
 

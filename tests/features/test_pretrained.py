@@ -26,7 +26,7 @@ def test_the_onnx_encoder_knows_meanings_and_agrees_with_pytorchs(tmp_path):
     nw.save(nw.fit_model(TEXTS, list("aabb")), tmp_path / "m.nw")
     model = nw.load(tmp_path / "m.nw")
     assert model.predict(["a kitten", "an aeroplane"]).tolist() == ["a", "b"]
-    assert len(model.preprocessor_.encoders_[0].revision) == 40
+    assert len(model.predictor_.features.encoders[0].revision) == 40
     folder = locate("sentence-transformers/all-MiniLM-L6-v2", "", "model*.safetensors", ["tokenizer.json"], "deep")
     queries = np.array([*TEXTS, "", "word " * 700], object)
     assert_allclose(vectors(model, queries), torch_encoder(folder)(queries), atol=1e-4)

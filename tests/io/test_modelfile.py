@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 import nearwise as nw
-from nearwise.io.modelfile import KINDS
+from nearwise.io.kinds import PUBLIC_ESTIMATORS as KINDS
 
 # Written once by a release, and never again: every later release must read them.
 RELEASED = Path(__file__).parent / "version1"

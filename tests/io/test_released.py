@@ -1,6 +1,7 @@
 """Model files that a release wrote. They are never written again, and every later release must give their answers."""
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from scipy import sparse
 import nearwise as nw
 from nearwise.data.dataset import Dataset
 from nearwise.data.schema import Column, Schema
+from nearwise.io.document import VERSION
+from nearwise.training.keeping import kept_by
 
 HERE = Path(__file__).parent
 NAMES = np.array(["card_lost", "late_parcel", "refund", "spam"])
@@ -77,7 +80,8 @@ def answers_of(model, name):
         "verdict": model.verdict,
         "summary": model.summary,
     }
-    if "logistic" not in name and "boosting" not in name and "largest" not in name and "svm" not in name:
+    # Version 2 gave an updated model's reasons for a runner-up that left out the new class's weight.
+    if not name.endswith(("logistic", "boosting", "largest-class", "svm", "updated")):
         found["reasons"] = model.explain(queries).groupby("query")["row"].first().tolist()
     return found
 
@@ -97,6 +101,39 @@ def test_a_released_model_gives_the_same_answers(path, expected, tmp_path):
                 assert_allclose(found, expected[key], atol=2e-4, err_msg=key)
             else:
                 assert found == expected[key], key
+
+
+@pytest.mark.parametrize(
+    ("path", "_"), [each for each in released() if "table-" not in each.id or "default" in each.id]
+)
+def test_a_released_default_model_takes_updates(path, _):
+    model, (X, y) = nw.load(path), labelled(path.stem, 300, 306, classes=(0, 3))
+    n_given = len(kept_by(model.predictor_).data)
+    model.update(X, y)
+    assert len(kept_by(model.predictor_).data) == n_given + model.changes_.added
+    assert model.changes_.added >= 5
+    assert "spam" in model.classes_
+    assert "spam" not in model.forget("spam").classes_
+
+
+def saved_names(node):
+    """Each kind of object in a model file's document, with each of its attributes."""
+    if isinstance(node, dict) and isinstance(content := node.get("estimator") or node.get("record"), list):
+        yield from (f"{content[0]}.{name}" for name in content[-1])
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from saved_names(child)
+
+
+@pytest.mark.parametrize("name", ["table-default", "mixed-default", "table-logistic", "table-boosting", "table-svm"])
+def test_todays_files_use_only_the_names_of_their_format_version(name, tmp_path):
+    """A new or renamed attribute needs a new version, a migration, and files of that version here."""
+
+    def names_in(path):
+        return set(saved_names(json.loads(zipfile.ZipFile(path).read("model.json"))))
+
+    method = name.split("-")[1].replace("default", "kernel")
+    nw.save(nw.fit_model(*labelled(name, 0, 45), method=method, reject=0.1), tmp_path / "m.nw")
+    assert names_in(tmp_path / "m.nw") <= set().union(*map(names_in, HERE.glob(f"version{VERSION}/*.nw")))
 
 
 @pytest.mark.parametrize("name", ["kernel", "distance", "preprocessor"])

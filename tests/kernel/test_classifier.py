@@ -6,7 +6,6 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import balanced_accuracy_score
 
 import nearwise as nw
-from nearwise.kernel import candidates, classifier, race, solvers
 from nearwise.kernel.distances import DISTANCES
 
 
@@ -97,27 +96,13 @@ def test_rows_without_weight_count_for_nothing(blobs):
     assert_array_equal(weighted, model.fit(X[y < 3], y[y < 3]).predict(queries))
 
 
-@pytest.mark.parametrize(
-    ("solver", "limits"),
-    [
-        ("KernelMachine", {"MOST_FOLDED": 300}),
-        ("OutputCodeSVC", {"MOST_FOLDED": 300, "MOST_EXACT": 300}),
-        ("OutputCodeSVC", {"MOST_FOLDED": 300, "MOST_EXACT": 300, "MOST_WHOLE": 300}),
-        ("ShortlistSVC", {"MOST_FOLDED": 300, "MOST_EXACT": 300, "_CENTRES": 5}),
-        ("KernelMachine", {"MOST_FOLDED": 300, "MOST_EXACT": 300, "_MOST_MACHINE_ROWS": 300, "_CENTRES": 60}),
-    ],
-    ids=["ridge", "one per class", "all pairs", "shortlist", "centres"],
-)
-def test_every_solver_for_larger_sets(monkeypatch, tmp_path, solver, limits):
-    for name, value in limits.items():
-        for module in (candidates, classifier, race, solvers):
-            monkeypatch.setattr(module, name, value, raising=False)
+def test_every_solver(tmp_path, solver):
     X, y = make_blobs(3900, 8, centers=6, cluster_std=4.5, random_state=0)
     model = nw.LearnedKernelClassifier(distance=["plain", "whitened"], kernel="rbf").fit(X[:900], y[:900])
     nw.save(model, tmp_path / "m.nw")
     shares = nw.load(tmp_path / "m.nw").predict_proba(X[900:])
     accuracy = np.mean(shares.argmax(axis=1) == y[900:])
-    assert type(model.machines_[0]).__name__ == solver
+    assert type(model.blend_.members[0].machine).__name__ == solver.machine
     assert_array_equal(model.predict(X[900:]), shares.argmax(axis=1))
     assert accuracy > nw.OutputCodeSVC().fit(X[:900], y[:900]).score(X[900:], y[900:]) - 0.04
     assert_allclose([model.estimate_, shares.max(axis=1).mean()], accuracy, atol=0.06)

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 import nearwise as nw
-from nearwise.kernel.candidates import Head, fit_softmax_loss
+from nearwise.kernel.linear import fit_linear
 from nearwise.kernel.readout import Moments, fit_ridge, gradient_products, targets_for
 from nearwise.pairwise.linalg import solve_positive
 from nearwise.pairwise.space import Space
@@ -28,9 +28,9 @@ def test_ridge_is_scikit_learns():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_softmax_loss_is_scikit_learns_logistic_regression(n_classes):
     codes, scale = CODES % n_classes, np.sqrt(2 * X.var(axis=0).sum())
-    readout = fit_softmax_loss(Space(X), codes, WEIGHTS, Head("linear", 1, 0.1, "softmax"), n_classes)
+    machine = fit_linear(Space(X), codes, WEIGHTS, 0.1)
     expected = LogisticRegression(C=10, tol=1e-8).fit(X / scale, codes, WEIGHTS).predict_proba(X / scale)
-    assert_allclose(softmax(readout.scores(X.T).T), expected, atol=2e-3)
+    assert_allclose(softmax(machine.scores(X).T), expected, atol=2e-3)
 
 
 def test_batches_and_weights_of_a_read_out_with_few_centres():

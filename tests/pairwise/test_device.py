@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import nearwise as nw
-from nearwise.kernel import solvers
+from nearwise.kernel import sizes
 from nearwise.pairwise.backends import torch as device
 
 torch = pytest.importorskip("torch")
@@ -99,8 +99,8 @@ def test_a_model_explains_grows_and_audits_there(digits):
 
 @pytest.mark.parametrize("most_exact", [4000, 100], ids=["all rows", "few centres"])
 def test_no_kernel_matrix_is_copied_back(digits, monkeypatch, most_exact):
-    monkeypatch.setattr(solvers, "MOST_EXACT", most_exact)
-    monkeypatch.setattr(solvers, "_MOST_MACHINE_ROWS", 0)
+    monkeypatch.setattr(sizes, "MOST_EXACT", most_exact)
+    monkeypatch.setattr(sizes, "MOST_SVM_ROWS", 0)
     X, y, queries, truth = digits
     with on_device() as mode:
         model = nw.LearnedKernelClassifier(distance="projected", kernel="exponential").fit(X, y)

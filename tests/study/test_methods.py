@@ -34,6 +34,16 @@ def test_a_users_estimator_takes_part(table, name):
     assert name in repr(study)
 
 
+def test_a_title_says_nothing_of_the_method_behind_it(blobs, tmp_path):
+    def verdict(title, out=None):
+        methods = {title: LogisticRegression(C=1e-6), "knn": GaussianNB()}
+        return nw.compare({"b": blobs[:2]}, methods=methods, repeats=1, out=out).verdict
+
+    assert verdict("svm", tmp_path).replace("svm", "mine") == verdict("mine")
+    assert "SVM" not in nw.open_study(tmp_path).verdict
+    assert "the majority of 5" in nw.compare({"b": blobs[:2]}, methods={"mine": "knn"}, repeats=1).verdict
+
+
 def test_sparse_rows_are_filled_for_an_estimator_that_needs_it(blobs):
     assert nw.Model(GaussianNB()).fit(sparse.csr_array(blobs[0]), blobs[1]).score(*blobs[2:]) > 0.8
 

@@ -121,7 +121,7 @@ def _save_winner(study: "Study", path: Path) -> str | None:
 
 
 def _show_study(study: "Study", goal: str, saved: str | None) -> None:
-    from nearwise.model.estimate import GOALS
+    from nearwise.runtime.estimate import GOALS
     from nearwise.study.tables import readable
 
     for note in study.notes:

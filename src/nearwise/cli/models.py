@@ -73,7 +73,7 @@ def fit(
         output.note(note)
     if json:
         facts = {"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_, "goal": goal}
-        baseline = model.evidence_ and model.evidence_.baseline
+        baseline = None if (estimate := model.predictor_.decision.estimate) is None else estimate.baseline
         output.show_json(facts | {"estimate": model.estimate_, "baseline": baseline, "verdict": model.verdict})
     else:
         output.say(model.verdict)
@@ -123,6 +123,7 @@ def predict(
     """
     import tempfile
 
+    from nearwise.io.modelfile import load_predictor
     from nearwise.io.predict import FilePrediction
     from nearwise.io.write import csv_text
     from nearwise.pairwise.compiled import numpy_first
@@ -134,7 +135,7 @@ def predict(
         tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held,
     ):
         answers = FilePrediction(
-            nearwise.load(model), data, top, label, encoding, ignore, transpose, precision, coverage, explain
+            load_predictor(model), data, top, label, encoding, ignore, transpose, precision, coverage, explain
         )
         records = []
         for number, table in enumerate(answers):
@@ -158,46 +159,71 @@ def update(
     *,
     target: Output,
     forget: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
+    rename: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     label: str | None = None,
     encoding: str | None = None,
     json: Json = False,
     resources: Resources = RESOURCES,
 ) -> None:
-    """Add rows, corrected labels and new classes to a model, or take classes out of it.
+    """Add rows and classes to a model, correct its labels, or rename, merge or remove its classes.
 
     Parameters
     ----------
     model
         A file from `compare` or `fit`. It may be the output too.
     data
-        Labelled rows. One with the same features as a training row corrects its label.
+        Labelled rows. One that has the id of a training row, or is a copy of one, corrects it. Or give only ids and
+        labels, or the findings of `audit` with their labels edited.
     forget
         A class to remove, with every trace of its rows. Repeat for more.
+    rename
+        OLD=NEW gives a class another name. Classes that end with one name merge. Repeat for more.
     label
         The label's column, if it has another name than in training.
     encoding
         The text's encoding, if it is misjudged.
     """
-    from nearwise.io.read import read_labelled
+    from nearwise.data.dataset import Dataset
+    from nearwise.io.atomic import sole_writer
+    from nearwise.io.read import read_news
+    from nearwise.training.updating import Wishes
     from nearwise.words import counted
 
-    if data is None and not forget:
-        raise InputError("Name a file of rows to add, or a class to --forget.")
+    if data is None and not forget and not rename:
+        raise InputError("Name a file of rows to add, or a class to --forget or to --rename.")
     check_model_target(target, *filter(None, [data]))
-    with resources.use(), output.progress():
+    # The lock spans reading and writing, so that a second update of the file starts from the first one's result.
+    with sole_writer(target), resources.use(), output.progress():
         loaded = nearwise.load(model)
         if not isinstance(loaded, nearwise.Model):
             raise InputError(f"{model} holds a bare {type(loaded).__name__}. Only a model from fit can be updated.")
-        if forget:
-            loaded.forget(forget)
+        examples, news = loaded.predictor_.examples, None
         if data is not None:
-            rows = read_labelled(data, loaded.schema_, label=label, encoding=encoding)
-            output.note(rows.summary)
-            loaded.update(rows)
-    nearwise.save(loaded, target)
+            id_columns = examples.rows.id_columns if examples else ()
+            news = read_news(data, loaded.schema_, id_columns, label=label, encoding=encoding)
+        if isinstance(news, Dataset):
+            output.note(news.summary)
+        loaded.revise(Wishes(news, rename=_renamings(rename, loaded.classes_.tolist()), forget=forget or None))
+        nearwise.save(loaded, target)
     if json:
-        output.show_json({"model": str(target), "classes": loaded.classes_.tolist(), "estimate": loaded.estimate_})
+        facts = {"model": str(target), "classes": loaded.classes_.tolist(), "estimate": loaded.estimate_}
+        output.show_json(facts | vars(loaded.changes_) | {"verdict": loaded.verdict})
+    else:
+        output.say(f"{loaded.changes_} {loaded.verdict}")
     output.note(f"Wrote {target}: {counted(len(loaded.classes_), 'class', 'classes')}")
+
+
+def _renamings(pairs: tuple[str, ...], classes: list[object]) -> dict[object, object] | None:
+    """A name may hold "=" itself, as "<=50K" does. So a pair is cut where its first part is a class."""
+    names: dict[object, object] = {}
+    for pair in pairs:
+        cuts = [(pair[:place].strip(), pair[place + 1 :].strip()) for place, sign in enumerate(pair) if sign == "="]
+        if not cuts:
+            raise InputError(f"--rename takes OLD=NEW, not {pair!r}.")
+        old, new = next((cut for cut in cuts if cut[0] in map(str, classes)), cuts[0])
+        if names.setdefault(old, new) != new:
+            raise InputError(f"--rename gives {old!r} two new names.")
+    return names or None
 
 
 def reduce(
@@ -242,7 +268,7 @@ def methods(*, json: Json = False) -> None:
     """List the names that --method and --methods take."""
     import pandas as pd
 
-    from nearwise.model.methods import METHODS
+    from nearwise.training.methods import METHODS
 
     described = {name: method.description for name, method in METHODS.items()}
     if json:

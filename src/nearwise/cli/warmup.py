@@ -48,8 +48,8 @@ def _distances() -> None:
 
     from nearwise.pairwise.expansion import similarities
     from nearwise.pairwise.kernels import Kernel
+    from nearwise.pairwise.kneighbors import kneighbors
     from nearwise.pairwise.linalg import gram
-    from nearwise.pairwise.neighbors import kneighbors
     from nearwise.pairwise.space import Space
 
     gram(np.eye(2))

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from nearwise.checks import check_choice, check_count
 from nearwise.coding.code import Code
 from nearwise.coding.coupling import couple, fit_sigmoids
 from nearwise.coding.decoders import DECODERS, choose_decoder, path
 from nearwise.coding.designs import code_matrix, design_options
 from nearwise.coding.scoring import ScoringClassifier
-from nearwise.estimator import check_choice, check_count, derived
+from nearwise.estimator import derived
 from nearwise.pairwise.tasks import strips
 from nearwise.softmax import fit_inverse_temperature
 from nearwise.types import Array, Data, Matrix, Seed, is_sparse

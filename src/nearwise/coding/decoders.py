@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from nearwise.checks import check_choice
 from nearwise.coding.code import Code
 from nearwise.errors import InputError
-from nearwise.estimator import check_choice
+from nearwise.runtime.shortlist import among_all
 from nearwise.types import Array, Data
 
 # The third argument holds the templates: each class's mean outputs on its training rows.
@@ -62,16 +63,7 @@ def walk(code: Code, ask: Ask, count: int, beam: int) -> Array:
         totals[inner] = scores[inner, None] - np.logaddexp(0, np.outer(outputs, [-1, 1]))
         best = np.argsort(-totals.reshape(count, -1), axis=1, kind="stable")[:, :beam]
         nodes, scores = (np.take_along_axis(part.reshape(count, -1), best, axis=1) for part in (after, totals))
-    return among_all(~nodes, scores, len(code.matrix))
-
-
-def among_all(candidates: Array, scores: Array, classes: int, drop: float = _UNASKED) -> Array:
-    """Classes x queries scores, from each query's scores for a few candidates (−inf for an empty place)."""
-    asked = np.isfinite(scores)
-    floor = np.min(scores, axis=1, where=asked, initial=np.inf) - drop
-    full = np.repeat(floor[:, None], classes, axis=1)
-    full[np.nonzero(asked)[0], candidates[asked]] = scores[asked]
-    return full.T
+    return among_all(~nodes, scores, len(code.matrix), _UNASKED)
 
 
 DECODERS: dict[str, Decoder] = {

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from nearwise.arrays import generator
+from nearwise.checks import check_choice, check_count
 from nearwise.errors import InputError
-from nearwise.estimator import check_choice, check_count
 from nearwise.types import Array, Data, Seed
 
 MOST_ENTRIES = 2**28  # all pairs of 800 classes, or one machine for each of 16,000

@@ -10,7 +10,7 @@ from nearwise.estimator import Classifier
 from nearwise.pairwise.tasks import run
 from nearwise.pairwise.validation import check_queries
 from nearwise.softmax import softmax
-from nearwise.types import Array, Data, Matrix
+from nearwise.types import Array, Data
 
 Queries: TypeAlias = Any  # what a subclass's `_queries` gives: anything that has a `shape`, and whose rows can be cut
 
@@ -51,10 +51,6 @@ class ScoringClassifier(Classifier):
 
     def _best(self, queries: Queries) -> Array:
         return np.concatenate(run(lambda cut: self._winners(queries[cut]), self._strips(queries.shape[0])))
-
-    def leads(self, queries: Matrix, first: Array, second: Array) -> tuple[Array, Array] | None:
-        """The training rows that are its centres, and what each adds to each query's lead of one class over another."""
-        return None
 
     @available_if(lambda self: self.gives_probabilities())
     def predict_proba(self, X: Data) -> Array:

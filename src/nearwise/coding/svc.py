@@ -1,23 +1,22 @@
 """The output-coded support vector classifier."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from nearwise.arrays import spans
+from nearwise.checks import check_count, check_number
 from nearwise.coding.base import OutputCoded, Outputs
 from nearwise.coding.decoders import DOUBTS, walk
 from nearwise.coding.duels import QUERIES_PER_CLASS, Duels
-from nearwise.coding.training import SortedRows, Trainer, keep_support, with_weights
-from nearwise.data.training import TrainingData, training_data
-from nearwise.estimator import check_count, check_number, derived
+from nearwise.coding.training import SortedRows, Trainer, support_of
+from nearwise.data.training import training_data
+from nearwise.estimator import derived
 from nearwise.pairwise.expansion import Expansion
 from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma
 from nearwise.pairwise.settings import settings
-from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import strips
 from nearwise.pairwise.validation import check_rows
 from nearwise.svm.solver import Solution
@@ -58,7 +57,9 @@ class CodedSVM(OutputCoded):
 
     def _keep(self, trainer: Trainer, solution: Solution) -> None:
         data = trainer.data
-        keep_support(self, data, solution.weights)
+        self.support_, self.dual_coef_ = support_of(data, solution.weights)
+        precomputed = data.space.metric.kind == "precomputed"
+        self.support_vectors_ = self.support_[:, None] if precomputed else data.space.X[self.support_]
         self.kernel_, self.gamma_ = trainer.kernel.name, trainer.kernel.gamma
         self.intercept_ = trainer.source.raw_intercepts(solution.weights, solution.intercepts)
         self.margins_ = 2 / np.sqrt(np.maximum(solution.squared_norms, 1e-300))
@@ -123,12 +124,8 @@ class CodedSVM(OutputCoded):
     def gives_probabilities(self) -> bool:
         return bool(self.probability)
 
-    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
+    def landmarks(self, sample: Matrix | None) -> Matrix:
         return self.support_vectors_
-
-    def leads(self, queries: Matrix, first: Array, second: Array) -> tuple[Array, Array]:
-        weights = sparse.csr_array(self.code_[first] - self.code_[second]) @ self.dual_coef_
-        return self.support_, weights.toarray() * self._expansion.of(queries).T
 
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: the mean output of the machines that have it alone on +1.
@@ -252,27 +249,6 @@ class OutputCodeSVC(CodedSVM):
             self._calibrate(self._held_out(trainer, self.C, [trainer.data.sorted_split(split) for split in splits]))
         self._train(trainer, self.C)
         return self
-
-    def fit_with_trial(self, space: Space, training: TrainingData, weights: Array, held: Array) -> Array:
-        """Train without the `held` rows, and go on from there with them. Returns their scores from in between."""
-        trainer = self._trainer(space, training, weights, None)
-        if not held.any():
-            self._train(trainer, self.C)
-            return np.zeros((0, len(self.classes_)))
-        without = trainer.weights(np.flatnonzero(~held[trainer.data.rows]))
-        trial, final = trainer.solve_under(self._code, [self.C * without, self.C * trainer.weights()], self.tol)
-        self._keep(trainer, trial)
-        scores = self.class_scores(space.X[held])
-        del self._expansion
-        self._keep(trainer, final)
-        return scores
-
-    def with_machines(self, space: Space, training: TrainingData, weights: Sparse, intercepts: Array) -> Self:
-        """A one-per-class copy that has these machines x rows weights in place of its own."""
-        other = with_weights(self, space, training.classes, weights, intercepts)
-        other.code_, other.class_count_ = 2 * np.eye(len(intercepts), dtype=np.int8) - 1, np.bincount(training.codes)
-        other.margins_ = np.zeros(0)  # the widths are unknown: computing them would need the kernel matrix
-        return other
 
     def _trainer(self, X: Data, y: Data, sample_weight: Data | None, groups: Data | None) -> Trainer:
         data = self._sorted_rows(X, y, sample_weight, groups, self.kernel)

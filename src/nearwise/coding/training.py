@@ -1,12 +1,10 @@
 """From labelled rows to the solver's terms: rows sorted by class, a shared kernel, folds as weights of 0."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from nearwise.arrays import class_means
 from nearwise.coding.base import class_templates, coordinates
@@ -25,7 +23,6 @@ from nearwise.svm.solver import Labels, Solution, open_cache, solve
 from nearwise.types import Array, ClassWeight, Data, Matrix, Sparse, Split
 
 Result = TypeVar("Result")
-Machine = TypeVar("Machine", bound=BaseEstimator)
 
 
 class SortedRows:
@@ -36,6 +33,7 @@ class SortedRows:
     ) -> None:
         self.training, classes, self.all_codes = training, training.classes, training.codes
         weights = row_weights(sample_weight, class_weight, classes, self.all_codes)
+        weights = weights * training.copy_weights
         order = np.argsort(self.all_codes, kind="stable")
         self.space, self.rows = space, order[weights[order] > 0]
         counts = np.bincount(self.all_codes[self.rows], minlength=len(classes))
@@ -123,21 +121,10 @@ class Trainer:
         return class_templates((part for batch in parts for part in batch), shape)
 
 
-def keep_support(estimator: BaseEstimator, data: SortedRows, weights: sparse.csr_array) -> None:
-    """Store the rows that some machine uses, and the machines x support vectors weights."""
+def support_of(data: SortedRows, weights: Sparse) -> tuple[Array, Sparse]:
+    """The rows that some machine uses, and the machines x support vectors weights."""
     used = np.zeros(len(data.rows), bool)
     used[weights.indices] = True
     used[0] |= not used.any()  # a tolerance so wide that nothing was learnt still gives a model
     places = (np.cumsum(used, dtype=np.int32) - 1)[weights.indices]
-    estimator.support_ = support = data.rows[used]
-    estimator.dual_coef_ = sparse.csr_array((weights.data, places, weights.indptr), (weights.shape[0], len(support)))
-    precomputed = data.space.metric.kind == "precomputed"
-    estimator.support_vectors_ = support[:, None] if precomputed else data.space.X[support]
-
-
-def with_weights(estimator: Machine, space: Space, classes: Array, weights: Sparse, intercepts: Array) -> Machine:
-    """A copy that has these machines x rows weights in place of its own."""
-    other, support = copy(estimator), np.unique(weights.indices)
-    other.support_, other.support_vectors_, other.dual_coef_ = support, space.X[support], weights[:, support]
-    other.intercept_, other.classes_, other.n_features_in_ = intercepts, classes, space.shape[1]
-    return other
+    return data.rows[used], sparse.csr_array((weights.data, places, weights.indptr), (weights.shape[0], used.sum()))

@@ -10,12 +10,13 @@ import numpy as np
 from scipy import special
 from sklearn.base import clone
 
+from nearwise.checks import check_choice, check_count, check_number
 from nearwise.coding.code import Code
 from nearwise.coding.decoders import choose_decoder
 from nearwise.coding.svc import WITHOUT_GAMMA, CodedSVM
 from nearwise.coding.training import SortedRows, Trainer
 from nearwise.errors import InputError
-from nearwise.estimator import Needs, check_choice, check_count, check_number
+from nearwise.estimator import Needs
 from nearwise.pairwise.kernels import Kernel, kernel_metric, resolve_gamma, spread
 from nearwise.softmax import fit_inverse_temperature
 from nearwise.types import Array, ClassWeight, Data, Seed, Split

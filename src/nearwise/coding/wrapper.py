@@ -1,6 +1,6 @@
 """Output codes over any scikit-learn binary learner."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -14,9 +14,9 @@ from nearwise.coding.base import OutputCoded, Outputs, class_templates
 from nearwise.data.labels import row_weights
 from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
-from nearwise.estimator import ANY_FORM, Needs
+from nearwise.estimator import Needs, form_for
+from nearwise.pairwise.matrices import as_matrix
 from nearwise.pairwise.tasks import run, strips
-from nearwise.pairwise.validation import as_matrix
 from nearwise.types import Array, Data, Matrix, Seed, is_sparse
 
 Checked: TypeAlias = Matrix | pd.DataFrame
@@ -114,7 +114,7 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
         return self
 
     def needs(self) -> Needs:
-        return Needs(ANY_FORM)
+        return Needs(form_for(self.estimator), sample=True)
 
     def _checked(self, X: Data, reset: bool) -> Checked:
         if isinstance(X, pd.DataFrame):
@@ -164,9 +164,6 @@ class OutputCodeClassifier(MetaEstimatorMixin, OutputCoded):
             templates = self._templates(machines, X, codes, train)
             for cut in self._strips(len(test)):
                 yield self._ask(machines, X, test[cut]), codes[test[cut]], templates
-
-    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
-        return training()
 
     def _queries(self, X: Data) -> Data:
         check_is_fitted(self)

@@ -63,7 +63,8 @@ class Converter:
         if not self.match.by_name and not self.table.header and self.match.label is not None:
             raise InputError(f"it has {frame.shape[1]:,} columns, and the model needs {width:,} features.")
         ids = [id_series(frame, self.table, j) for j in self.match.ids]
-        return Dataset(self.features(frame), None, "X", self.schema, "", ids)
+        groups = None if self.match.groups is None else to_texts(frame[self.match.groups])
+        return Dataset(self.features(frame), None, "X", self.schema, "", ids, groups)
 
     @property
     def notes(self) -> list[str]:

@@ -14,17 +14,25 @@ from nearwise.types import Array, is_sparse
 
 _WIDE = 100  # so many columns do not agree by chance
 _RARE = 1e-4  # far below 1, because related columns agree more often than independent ones would
+_SAME_COLOUR = 1e-4  # far above the rounding of a photo's colour features
 _DIRECTIONS = 6  # of a random projection, in which a tree finds near rows quickly
 
 
 class Copies(NamedTuple):
     repeats: int  # rows that repeat an earlier one
     groups: Array | None  # one number for each set of copies; None if there are none, or only by chance
+    equal: Array  # one number for each set of rows that agree in every column, by chance or not
 
 
 def equal_features(rows: Rows) -> Array:
     """A number for each row, the same for rows that agree in every column."""
-    return renumbered(equal_rows(rows.numbers) * len(rows) + _equal_words(rows))
+    equal = renumbered(equal_rows(rows.numbers) * len(rows) + _equal_words(rows))
+    for encoder, vectors in rows.encoded.items():
+        if encoder.kind == "colour":  # a model keeps photos in grey, so only these vectors still show their colours
+            firsts = np.unique(equal, return_index=True)[1][equal]
+            differs = np.abs(vectors - vectors[firsts]).max(axis=1) > _SAME_COLOUR
+            equal = renumbered(np.where(differs, len(rows) + equal_rows(vectors.round(2)), 0) * len(rows) + equal)
+    return equal
 
 
 def _equal_words(rows: Rows) -> Array:
@@ -34,13 +42,13 @@ def _equal_words(rows: Rows) -> Array:
 
 def find_copies(rows: Rows) -> Copies:
     """Rows of a few small numbers or categories repeat by chance, as they would in new data. Others are copies."""
-    groups = equal_features(rows)
+    groups = equal = equal_features(rows)
     if (repeats := int(len(rows) - groups.max() - 1)) and _by_chance(rows, groups):
-        return Copies(repeats, None)
+        return Copies(repeats, None, equal)
     if isinstance(rows.numbers, np.ndarray) and rows.numbers.ndim == 2 and rows.numbers.dtype.kind == "f":
         groups = _with_rounded(rows.numbers, _equal_words(rows), groups)
     repeats = int(len(rows) - groups.max() - 1)
-    return Copies(repeats, groups if repeats else None)
+    return Copies(repeats, groups if repeats else None, equal)
 
 
 def _by_chance(rows: Rows, groups: Array) -> bool:

@@ -1,6 +1,7 @@
 """Rows that belong together, and so must stay on one side of every split."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,60 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from nearwise.arrays import renumbered
-from nearwise.types import Array
+from nearwise.data import cells
+from nearwise.errors import InputError
+from nearwise.types import Array, Data
 from nearwise.words import counted
 
 
 class IdGroups(NamedTuple):
     groups: Array | None
-    columns: list[pd.Series]  # the ids that mark them
+    columns: list[str]  # the names of the ids that mark them
     notes: list[str]
+
+
+def encode_groups(groups: Data | None, n_rows: int) -> Array | None:
+    """A number for each row's group, or None without groups."""
+    if groups is None:
+        return None
+    values = np.ravel(groups)
+    if len(values) != n_rows:
+        raise InputError(f"There are {n_rows} rows, but {len(values)} groups.")
+    if values.dtype.kind in "fO" and not all(isinstance(each, str | Real) and each == each for each in values.tolist()):
+        raise InputError("Some rows have no group. Give each of those a group of its own.")
+    return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[1]
+
+
+def group_names(n_rows: int, *groupings: Data | None) -> Array | None:
+    """Each row's group as text, which stays the same from one file to the next. Two groupings become one."""
+    given = [np.ravel(groups) for groups in groupings if groups is not None]
+    numbers = joined_groups(*(encode_groups(groups, n_rows) for groups in given))
+    if numbers is None:
+        return None
+    firsts = np.unique(numbers, return_index=True)[1]
+    return np.array([cells.text(name) for name in given[0][firsts].tolist()], object)[numbers]
+
+
+def only_places(names: Array, wanted: Array) -> Array:
+    """Where each wanted name stands; −1 if it is empty, or stands nowhere, or stands more than once."""
+    single = np.flatnonzero(~pd.Index(names).duplicated(keep=False) & (names != ""))
+    return np.r_[single, -1][pd.Index(names[single]).get_indexer(wanted)]
+
+
+def named_groups(names: Array | None) -> Array | None:
+    """A number for each row's group, in the order of their names. A row without a name is a group of its own."""
+    if names is None:
+        return None
+    places, distinct = pd.factorize(names)
+    values = pd.DataFrame({"number": pd.to_numeric(distinct, errors="coerce"), "text": distinct})
+    ranks = np.argsort(values.sort_values(["number", "text"]).index)
+    return renumbered(np.where(names == "", -1 - np.arange(len(names)), ranks[places]))
+
+
+def _numbered(names: Array) -> Array:
+    """A row without an id is a group of its own."""
+    numbers = pd.factorize(names)[0]
+    return renumbered(np.where(pd.Index(names).isin(["", "?", "NA"]), -1 - np.arange(len(names)), numbers))
 
 
 def joined_groups(*groupings: Array | None) -> Array | None:
@@ -31,29 +78,23 @@ def joined_groups(*groupings: Array | None) -> Array | None:
     return joined
 
 
-def groups_from_ids(id_columns: Sequence[pd.Series], codes: Array, groups: Array | None = None) -> IdGroups:
+def groups_from_ids(id_columns: Mapping[str, Array], codes: Array, groups: Array | None = None) -> IdGroups:
     """An id that repeats marks groups, unless classes could then not be tested: it names what is to be recognised."""
     used, notes = [], []
-    numbered = [(_numbered(ids), ids) for ids in id_columns]
-    for numbers, ids in sorted(numbered, key=lambda pair: -pair[0].max()):  # the finest first
+    numbered = [(_numbered(ids), name) for name, ids in id_columns.items()]
+    for numbers, name in sorted(numbered, key=lambda pair: -pair[0].max()):  # the finest first
         if numbers.max() + 1 == len(numbers):
             continue
         joined = joined_groups(groups, numbers)
         assert joined is not None
         if _leaves_classes_to_test(joined, codes):
             groups = joined
-            used.append(ids)
+            used.append(name)
             count = counted(numbers.max() + 1, "group")
-            notes.append(f"{ids.name!r} repeats, so it marks {count}, and each stays on one side of a split.")
+            notes.append(f"{name!r} repeats, so it marks {count}, and each stays on one side of a split.")
         else:
-            notes.append(f"{ids.name!r} repeats, but marks no groups: most classes could then not be tested.")
+            notes.append(f"{name!r} repeats, but marks no groups: most classes could then not be tested.")
     return IdGroups(groups, used, notes)
-
-
-def _numbered(ids: pd.Series) -> Array:
-    """A row without an id is a group of its own."""
-    numbers = pd.factorize(ids)[0]
-    return renumbered(np.where(ids.isin(["", "?", "NA"]), -1 - np.arange(len(ids)), numbers))
 
 
 def _leaves_classes_to_test(groups: Array, codes: Array) -> bool:

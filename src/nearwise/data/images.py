@@ -4,6 +4,7 @@ import numpy as np
 
 from nearwise.types import Array
 
+SHRUNK_SIDE = 64  # pixels of the grey copy that a model keeps
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32) / 255
 
 
@@ -21,7 +22,7 @@ def as_grey(images: Array) -> Array:
     return images if images.ndim == 3 else np.array([image @ _LUMA for image in images])
 
 
-def shrunk(images: Array, side: int = 64) -> Array:
+def shrunk(images: Array, side: int = SHRUNK_SIDE) -> Array:
     """Small grey bytes, which are all that the gradient histograms need."""
     from PIL import Image
 

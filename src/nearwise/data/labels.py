@@ -1,6 +1,6 @@
 """Labels, groups and row weights, checked in one place for every estimator."""
 
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,8 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from nearwise.data.values import usual_spellings
+from nearwise.data import cells
+from nearwise.data.values import UNSEEN, label_codes, usual_spellings, whole_number
 from nearwise.errors import InputError
 from nearwise.types import Array, ClassWeight, Data
 
@@ -45,16 +46,26 @@ def respelled(classes: Array, codes: Array) -> tuple[Array, Array]:
     return merged.astype(classes.dtype), places[codes]
 
 
-def encode_groups(groups: Data | None, n_rows: int) -> Array | None:
-    """A number for each row's group, or None without groups."""
-    if groups is None:
-        return None
-    values = np.ravel(groups)
-    if len(values) != n_rows:
-        raise InputError(f"There are {n_rows} rows, but {len(values)} groups.")
-    if values.dtype.kind in "fO" and not all(isinstance(each, str | Real) and each == each for each in values.tolist()):
-        raise InputError("Some rows have no group. Give each of those a group of its own.")
-    return np.unique(values.astype(str) if values.dtype == object else values, return_inverse=True)[1]
+def joined_labels(classes: Array, y: Data, n_rows: int) -> tuple[Array, Array, Array]:
+    """The classes with any new ones, each old class's place among them, and the codes of `y`.
+
+    One label that is text turns classes that were numbers into text, and so changes their order.
+    """
+    given, codes = respelled(*encode_labels(y, n_rows, least=1))
+    known = label_codes(classes, given)
+    new = given[known == UNSEEN].tolist()
+    numbers = [whole_number(cells.text(label)) for label in new]
+    if not new:
+        everything = classes
+    elif classes.dtype.kind in "iuf" and None not in numbers:
+        everything = np.array([*classes.tolist(), *numbers])
+    elif not len(classes):
+        everything = given
+    else:
+        everything = np.array([*classes.astype(str), *map(cells.text, new)])
+    joined, places = np.unique(everything, return_inverse=True)
+    known[known == UNSEEN] = len(classes) + np.arange(len(new))
+    return joined, places[: len(classes)], places[known][codes]
 
 
 def row_weights(sample_weight: Data | None, class_weight: ClassWeight, classes: Array, codes: Array) -> Array:

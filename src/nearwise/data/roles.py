@@ -81,6 +81,11 @@ def is_named_id(name: str, header: bool, column: pd.Series) -> bool:
     return surely_id(name, header) or column.is_unique
 
 
+def names_people(name: str) -> bool:
+    """Whether an id of this name says whom a row is of. One person may well have several rows."""
+    return _PERSON.fullmatch(re.sub(r"(?i)[ _.-]?id$", "", name)) is not None
+
+
 def is_row_names(values: pd.Categorical) -> bool:
     """Text that hardly ever repeats can tell a model nothing about another row."""
     return len(values) >= FEW_ROWS and len(values.categories) > 0.9 * len(values)

@@ -14,13 +14,15 @@ from nearwise.data.converter import Converter
 from nearwise.data.dataset import Choices, Dataset
 from nearwise.data.dates import to_seconds
 from nearwise.data.encoder import Encoder
-from nearwise.data.images import as_colour
+from nearwise.data.groups import group_names
+from nearwise.data.images import as_colour, shrunk
 from nearwise.data.learning import learn
 from nearwise.data.matrices import with_genes_matched
 from nearwise.data.schema import NUMERIC, Schema
 from nearwise.data.table import Table, frame_table, in_memory, whole
+from nearwise.data.values import UNSEEN
 from nearwise.errors import InputError
-from nearwise.types import Array, Data, Matrix, is_sparse
+from nearwise.types import Array, Data, Matrix, Sparse, is_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,9 @@ class Rows:
     categories: Array  # rows x nominal columns: each value's place in its column's values, or UNSEEN
     texts: Array  # rows x text columns
     encoded: Mapping[Encoder, Matrix] = field(default_factory=dict)  # each encoder's vectors of the texts or images
-    ids: Array | None = None
+    id_columns: Mapping[str, Array] = field(default_factory=dict)  # as text, with "" for a row that has none
+    groups: Array | None = None  # the names of the groups that the user gave, in the same form
+    gradients: Array | None = None  # of images: their gradient histograms, once those are computed
 
     @classmethod
     def of(cls, schema: Schema, X: Matrix | pd.DataFrame) -> "Rows":
@@ -49,30 +53,72 @@ class Rows:
         return cls(schema, _numbers(X if schema.is_numeric else X.loc[:, np.isin(kinds, NUMERIC)]), categories, texts)
 
     @classmethod
-    def blank(cls, schema: Schema, shape: Sequence[int]) -> "Rows":
-        """One row of zeros, first values and empty texts. `shape` is that of all its features."""
-        categories, texts = (
-            np.zeros((1, len(schema.of_kind("category"))), int),
-            np.full((1, len(schema.of_kind("text"))), "", object),
-        )
-        return cls(schema, np.zeros((1, *shape[:-1], shape[-1] - categories.size - texts.size)), categories, texts)
+    def of_dataset(cls, dataset: Dataset, groups: Data | None = None) -> "Rows":
+        """With the ids and groups. More `groups` may come beside the data set."""
+        rows = cls.of(dataset.schema, dataset.X)
+        id_columns = {str(ids.name): ids.to_numpy(object) for ids in dataset.id_columns}
+        return replace(rows, id_columns=id_columns, groups=group_names(len(rows), dataset.groups, groups))
 
-    def named_by(self, ids: pd.Series | None) -> "Rows":
-        return self if ids is None else replace(self, ids=ids.to_numpy(object))
+    @classmethod
+    def of_matrix(cls, X: Matrix) -> "Rows":
+        return cls.of(Schema(X.shape[1]), X)
+
+    @classmethod
+    def of_texts(cls, schema: Schema, texts: Sequence[str]) -> "Rows":
+        """For a schema that has only text. Any columns after the first stay empty."""
+        table = np.full((len(texts), len(schema.features)), "", object)
+        table[:, 0] = texts
+        return cls(schema, np.empty((len(texts), 0)), np.empty((len(texts), 0), np.int32), table)
+
+    @property
+    def ids(self) -> Array | None:
+        """The first column that names the rows."""
+        return next(iter(self.id_columns.values()), None)
+
+    def described(self) -> dict[str, Array]:
+        """The columns by which a person knows the rows."""
+        columns = {} if self.ids is None else {"id": self.ids}
+        if self.texts.size:
+            columns["text"] = np.array([" ".join(filter(None, parts)) for parts in self.texts], object)
+        return columns
 
     def __len__(self) -> int:
         return len(self.categories)
 
     def take(self, rows: Array | slice) -> "Rows":
-        encoded = {encoder: vectors[rows] for encoder, vectors in self.encoded.items()}
         return Rows(
             self.schema,
             self.numbers[rows],
             self.categories[rows],
             self.texts[rows],
-            encoded,
-            None if self.ids is None else self.ids[rows],
+            {encoder: vectors[rows] for encoder, vectors in self.encoded.items()},
+            {name: ids[rows] for name, ids in self.id_columns.items()},
+            None if self.groups is None else self.groups[rows],
+            None if self.gradients is None else self.gradients[rows],
         )
+
+    def as_new_to(self, training: "Rows", among: Array | slice) -> "Rows":
+        """Without the category values and n-grams that `training[among]` lacks, as a model reads later rows.
+
+        The schema and the vocabulary were made from all rows, so they know more of held-out rows than of later ones.
+        """
+        categories = self.categories.copy()
+        for column, known in zip(categories.T, training.categories[among].T, strict=True):
+            column[~np.isin(column, known)] = UNSEEN
+        encoded = {
+            encoder: _in_used_columns(vectors, training.encoded[encoder][among]) if is_sparse(vectors) else vectors
+            for encoder, vectors in self.encoded.items()
+        }
+        return replace(self, categories=categories, encoded=encoded)
+
+    def related_to(self, others: "Rows") -> Array:
+        """Whether each row shares a group or an id with any of the others."""
+        pairs = [(ids, others.id_columns.get(name)) for name, ids in self.id_columns.items()]
+        related = np.zeros(len(self), bool)
+        for own, theirs in [(self.groups, others.groups), *pairs]:
+            if own is not None and theirs is not None:
+                related |= pd.Index(own).isin(theirs) & (own != "")
+        return related
 
     def table(self, categorical: bool = True) -> Matrix | pd.DataFrame:
         """In the form of `Dataset.X`; without `categorical`, nominal columns are plain text."""
@@ -105,24 +151,44 @@ def _numbers(frame: pd.DataFrame) -> Array:
     return values
 
 
-def stacked(parts: Sequence[Rows]) -> Rows:
-    def joined(pieces: Iterable[Matrix]) -> Matrix:
-        pieces = list(pieces)
-        if any(map(is_sparse, pieces)):
-            return sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
-        return np.concatenate(pieces)
+def _in_used_columns(counts: Sparse, training: Sparse) -> Sparse:
+    used = np.bincount(training.indices, minlength=counts.shape[1]) > 0
+    counts = counts.copy()
+    counts.data *= used[counts.indices]
+    counts.eliminate_zeros()
+    return counts
 
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    """One after the other, under the first one's schema. Images of unlike sizes are all shrunk to one."""
+
+    def names(columns: Iterable[Array | None]) -> Array:
+        pairs = zip(parts, columns, strict=True)
+        return np.concatenate([np.full(len(part), "", object) if own is None else own for part, own in pairs])
+
+    numbers = [part.numbers for part in parts]
+    if parts[0].schema.images and len({each.shape[1:] for each in numbers}) > 1:
+        numbers = [shrunk(each) for each in numbers]
     shared = [encoder for encoder in parts[0].encoded if all(encoder in part.encoded for part in parts)]
+    id_names = dict.fromkeys(name for part in parts for name in part.id_columns)
+    gradients = [part.gradients for part in parts if part.gradients is not None]
     return Rows(
         parts[0].schema,
-        joined(part.numbers for part in parts),
-        joined(part.categories for part in parts),
-        joined(part.texts for part in parts),
-        {encoder: joined(part.encoded[encoder] for part in parts) for encoder in shared},
-        None
-        if all(part.ids is None for part in parts)
-        else joined(np.full(len(part), "", object) if part.ids is None else part.ids for part in parts),
+        _joined(numbers),
+        _joined([part.categories for part in parts]),
+        _joined([part.texts for part in parts]),
+        {encoder: _joined([part.encoded[encoder] for part in parts]) for encoder in shared},
+        {name: names(part.id_columns.get(name) for part in parts) for name in id_names},
+        None if all(part.groups is None for part in parts) else names(part.groups for part in parts),
+        _joined(gradients) if len(gradients) == len(parts) else None,
     )
+
+
+def _joined(pieces: list[Matrix]) -> Matrix:
+    """Sparse or dense, as the first piece is."""
+    if is_sparse(pieces[0]):
+        return sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
+    return np.concatenate([piece.toarray() if is_sparse(piece) else piece for piece in pieces])
 
 
 def as_dataset(X: Data, keep_all: bool = False) -> Dataset:
@@ -189,8 +255,7 @@ def later_rows(X: Data | Rows, schema: Schema, reader: str = "the model") -> Row
         return X
     if schema.feature_kinds == ["text"] and isinstance(X, list) and X and all(isinstance(each, str) for each in X):
         # A table would take longer to make than one text takes to answer.
-        texts = np.array([["" if (text := cells.text(each)) in cells.TEXT_GAPS else text] for each in X], object)
-        return Rows(schema, np.empty((len(X), 0)), np.empty((len(X), 0), np.int32), texts)
+        return Rows.of_texts(schema, ["" if (text := cells.text(each)) in cells.TEXT_GAPS else text for each in X])
     return Rows.of(schema, later_dataset(X, schema, reader).X)
 
 

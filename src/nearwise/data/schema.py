@@ -57,6 +57,11 @@ class Schema:
     def is_numeric(self) -> bool:
         return all(column.kind in NUMERIC for column in self.features)
 
+    @cached_property
+    def is_text(self) -> bool:
+        """Whether every feature is free text."""
+        return bool(self.features) and all(column.kind == "text" for column in self.features)
+
     def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]
 

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_array
 
+from nearwise.arrays import checked_array
 from nearwise.data import cells
 from nearwise.errors import InputError
 from nearwise.types import Array, Data, Matrix, is_sparse
@@ -82,7 +82,7 @@ def column_names(header: Iterable[str]) -> list[str]:
 def in_memory(X: Data) -> Table | Matrix:
     """A data frame, an array or a list as a table; or, if it holds only numbers, as a matrix or a stack of images."""
     if is_sparse(X):
-        return check_array(X, accept_sparse="csr", ensure_all_finite=False)
+        return checked_array(X)
     if not isinstance(X, np.ndarray) and (frame := _as_pandas(X)) is not None:
         return frame_table(frame)
     values = X if isinstance(X, np.memmap) else _as_array(X)
@@ -113,7 +113,7 @@ def _matrix(X: Array) -> Array:
         raise InputError(f"X must be rows x features, or images x height x width (x 3), not shape {X.shape}.")
     if X.ndim > 1 and X.size and X.dtype.kind in "fiub":
         return X
-    return check_array(X, ensure_all_finite=False)  # it has the words for what is wrong
+    return checked_array(X)
 
 
 def _as_pandas(X: Data) -> pd.DataFrame | None:

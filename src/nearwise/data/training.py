@@ -3,15 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from nearwise.arrays import first_of_each_class, first_places, generator, renumbered
-from nearwise.data.copies import find_copies
+from nearwise.data.copies import Copies, find_copies
 from nearwise.data.dataset import Dataset
-from nearwise.data.groups import groups_from_ids, joined_groups
-from nearwise.data.labels import encode_groups, encode_labels, respelled
-from nearwise.data.rows import Rows, as_dataset, stacked
-from nearwise.data.schema import Schema
+from nearwise.data.groups import encode_groups, groups_from_ids, joined_groups, named_groups
+from nearwise.data.labels import encode_labels, respelled
+from nearwise.data.origins import Origin
+from nearwise.data.rows import Rows, as_dataset
 from nearwise.data.splits import draw_per_class, stratified_folds
 from nearwise.errors import InputError
 from nearwise.types import Array, Data, Matrix, Seed, Split
@@ -24,33 +23,44 @@ class TrainingData:
     rows: Rows
     classes: Array
     codes: Array  # each row's place in `classes`
+    numbers: Array  # by which a model knows each row
+    origins: Array
+    counts: Array  # how many copies each row stands for
     groups: Array | None = None  # the user's, those of repeating ids, and copies, all joined
     copies: Array | None = None
     grouped: bool = False  # there are groups that are more than copies
-    group_ids: tuple[pd.Series, ...] = ()  # the id columns that mark groups
+    group_ids: tuple[str, ...] = ()  # the id columns that mark groups
     notes: tuple[str, ...] = ()
-    extras: Array | None = None  # a mask of the rows that only ever train, such as a class's name
 
     @classmethod
     def of(cls, X: Data | Dataset, y: Data | None = None, groups: Data | None = None) -> "TrainingData":
         """From raw rows in any form, or from a data set that was read."""
         dataset = as_dataset(X)
         if y is None and dataset is X:
-            y = _labels_of(dataset)
-        rows = Rows.of(dataset.schema, dataset.X).named_by(dataset.ids)
+            y = labels_of(dataset)
+        rows = Rows.of_dataset(dataset, groups)
         if rows.schema.label is None and isinstance(name := getattr(y, "name", None), str):
             rows = replace(rows, schema=replace(rows.schema, label=name))  # so that a later file's labels are found
         classes, codes = encode_labels(y, len(rows))
         if dataset.y is None:
             classes, codes = respelled(classes, codes)
-        given = joined_groups(encode_groups(groups, len(rows)), encode_groups(dataset.groups, len(rows)))
-        by_id = groups_from_ids(dataset.id_columns, codes, given)
-        given = by_id.groups
-        data = cls(rows, classes, codes, given, None, given is not None, tuple(by_id.columns), tuple(by_id.notes))
-        return data.with_copies()
+        return cls.given(rows, classes, codes).with_groups()
 
-    def with_copies(self) -> "TrainingData":
-        repeats, copies = find_copies(self.rows)
+    @classmethod
+    def given(cls, rows: Rows, classes: Array, codes: Array, numbers: Array | None = None) -> "TrainingData":
+        """The user's own rows, with no groups yet."""
+        numbers = np.arange(len(codes)) if numbers is None else numbers
+        return cls(rows, classes, codes, numbers, np.zeros(len(codes), np.int8), np.ones(len(codes), int))
+
+    def with_groups(self, copies: Copies | None = None) -> "TrainingData":
+        """Join the user's groups, the ids that repeat, and the copies, which may have been found already."""
+        by_id = groups_from_ids(self.rows.id_columns, self.codes, named_groups(self.rows.groups))
+        grouped = by_id.groups is not None
+        data = replace(self, groups=by_id.groups, grouped=grouped, group_ids=tuple(by_id.columns))
+        return replace(data, copies=None, notes=tuple(by_id.notes)).with_copies(copies)
+
+    def with_copies(self, found: Copies | None = None) -> "TrainingData":
+        repeats, copies, _ = found or find_copies(self.rows)
         if not repeats:
             return self
         fate = "they look like chance, and are split freely" if copies is None else "copies stay on one side of a split"
@@ -64,39 +74,84 @@ class TrainingData:
     def labels(self) -> Array:
         return self.classes[self.codes]
 
+    @property
+    def units(self) -> Array:
+        """A number for each row, which only the rows of one group share."""
+        return np.arange(len(self)) if self.groups is None else self.groups
+
+    @property
+    def own(self) -> Array:
+        """The places of the user's own labelled rows."""
+        return np.flatnonzero(self.origins == Origin.GIVEN)
+
+    @property
+    def copy_weights(self) -> Array:
+        """A row weighs as many as it stands for, and the usual row 1, so that a doubled file changes nothing."""
+        return self.counts / (np.median(self.counts) if self.counts.max() > 1 else 1)
+
     def subset(self, rows: Array, features: bool = True) -> "TrainingData":
         """Some rows, with only the classes that they have. Without `features`, it serves only to split them."""
         present, codes = np.unique(self.codes[rows], return_inverse=True)
-        groups, copies = (_among(each, rows) for each in (self.groups, self.copies))
-        taken = self.rows.take(rows) if features else Rows.of(Schema(0), np.empty((len(rows), 0)))
         return TrainingData(
-            taken,
+            self.rows.take(rows) if features else Rows.of_matrix(np.empty((len(rows), 0))),
             self.classes[present],
             codes,
-            groups,
-            copies,
+            self.numbers[rows],
+            self.origins[rows],
+            self.counts[rows],
+            _among(self.groups, rows),
+            _among(self.copies, rows),
             self.grouped,
-            extras=None if self.extras is None else self.extras[rows],
         )
 
-    def with_extras(self, rows: Rows, codes: Array) -> "TrainingData":
-        extras = np.r_[np.zeros(len(self), bool) if self.extras is None else self.extras, np.ones(len(rows), bool)]
-        groups = None if self.groups is None else np.r_[self.groups, self.groups.max() + 1 + np.arange(len(rows))]
-        return TrainingData(stacked([self.rows, rows]), self.classes, np.r_[self.codes, codes], groups, extras=extras)
+    def extended(
+        self, rows: Rows, codes: Array, numbers: Array, origin: Origin, sources: Array | None = None
+    ) -> "TrainingData":
+        """With more rows that only train. `rows` holds both the old and the new ones.
 
-    def distinct(self) -> Array:
-        """The rows that are no copy of an earlier row with the same label."""
+        A new row that was made from one of the `sources` belongs to that one's group, and weighs as much.
+        """
+        alone = self.units.max() + 1 + np.arange(len(codes))
+        groups = np.r_[self.units, alone if sources is None else self.units[sources]]
+        return replace(
+            self,
+            rows=rows,
+            codes=np.r_[self.codes, codes],
+            numbers=np.r_[self.numbers, numbers],
+            origins=np.r_[self.origins, np.full(len(codes), origin, np.int8)],
+            counts=np.r_[self.counts, np.ones(len(codes), int) if sources is None else self.counts[sources]],
+            groups=_among(groups, np.arange(len(groups))),
+            copies=None if self.copies is None else np.r_[self.copies, self.copies.max() + 1 + np.arange(len(codes))],
+        )
+
+    def distinct(self) -> "TrainingData":
+        """Of copies that have one label, only the first, which then counts them all."""
         if self.copies is None:
-            return np.arange(len(self))
-        return first_places(self.copies.astype(np.int64) * len(self.classes) + self.codes)
+            return self
+        sets = renumbered(self.copies.astype(np.int64) * len(self.classes) + self.codes)
+        firsts = first_places(sets)
+        counts = np.bincount(sets, self.counts).astype(int)[sets[firsts]]
+        return replace(self.subset(firsts), counts=counts, notes=self.notes)
+
+    def outvoted(self) -> Array:
+        """Among distinct rows: whether more of a row's copies have one other label than have its own."""
+        if self.copies is None:
+            return np.zeros(len(self), bool)
+        most = np.zeros(self.copies.max() + 1, int)
+        np.maximum.at(most, self.copies, self.counts)
+        return self.counts < most[self.copies]
+
+    def without(self, test: Array) -> Array:
+        """The rows that may train when these are tested: all that share no group with them."""
+        return np.flatnonzero(~np.isin(self.units, self.units[test]))
 
     def folds(self, count: int, seed: Seed = None) -> list[Split]:
         """Stratified folds. There are fewer than `count` if the rows or groups run out."""
-        if self.extras is None or not self.extras.any():
+        own = self.own
+        if len(own) == len(self):
             return stratified_folds(self.codes, self.groups, count, generator(seed))
-        real, extras = np.flatnonzero(~self.extras), np.flatnonzero(self.extras)
-        folds = stratified_folds(self.codes[real], _among(self.groups, real), count, generator(seed))
-        return [(np.r_[real[train], extras], real[test]) for train, test in folds]
+        folds = stratified_folds(self.codes[own], _among(self.groups, own), count, generator(seed))
+        return [(self.without(own[test]), own[test]) for _, test in folds]
 
     def fair_folds(self, count: int, seed: Seed = None) -> list[Split]:
         """Folds that test only the classes that they train on, and that train on two or more."""
@@ -123,12 +178,15 @@ class TrainingData:
             return np.arange(len(self))
         return np.flatnonzero(~self.hold_out(len(self) - count, seed))
 
-    def hold_out(self, count: int, seed: Seed = None) -> Array:
-        """A mask of about `count` random rows, in whole groups, that leaves each class a row."""
-        rng = generator(seed)
-        first, spare = first_of_each_class(self.codes, rng.permutation(len(self)))
-        if self.extras is not None:
-            first, spare = np.r_[first, np.flatnonzero(self.extras)], spare[~self.extras[spare]]
+    def hold_out(self, count: int, seed: Seed = None, spared: Array | None = None) -> Array:
+        """A mask of about `count` random rows, in whole groups. It leaves a row of each `spared` class, or of all."""
+        rng, own = generator(seed), self.own
+        if len(own) < len(self):
+            return np.isin(np.arange(len(self)), own[self.subset(own, features=False).hold_out(count, rng)])
+        order = rng.permutation(len(self))
+        first = first_of_each_class(self.codes, order)[0]
+        first = first if spared is None else first[np.isin(self.classes[self.codes[first]], spared)]
+        spare = order[~np.isin(order, first)]
         if self.groups is None:
             return np.isin(np.arange(len(self)), spare[::-1][:count])
         free = rng.permutation(np.setdiff1d(self.groups, self.groups[first]))
@@ -142,7 +200,9 @@ def training_data(X: Matrix, y: Data | TrainingData, groups: Data | None = None,
         return y
     classes, codes = encode_labels(y, X.shape[0])
     given = encode_groups(groups, len(codes))
-    data = TrainingData(Rows.of(Schema(X.shape[1]), X), classes, codes, given, grouped=given is not None)
+    data = TrainingData.given(Rows.of_matrix(X), classes, codes)
+    if given is not None:
+        data = replace(data, groups=given, grouped=True)
     return data.with_copies() if copies else data
 
 
@@ -154,7 +214,7 @@ def _among(groups: Array | None, rows: Array) -> Array | None:
     return numbers if numbers.max() + 1 < len(rows) else None
 
 
-def _labels_of(dataset: Dataset) -> Array:
+def labels_of(dataset: Dataset) -> Array:
     if dataset.y is not None:
         return dataset.y
     advice = "Name them with --label"

@@ -1,71 +1,11 @@
-"""Tables with nominal columns and gaps, as plain numbers."""
-
-from collections.abc import Iterator
-from typing import TypeAlias
+"""Number columns that may have gaps."""
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from nearwise.arrays import spans
-from nearwise.data.rows import Rows, later_rows, training_rows
-from nearwise.data.schema import Column, Schema
 from nearwise.errors import InputError
-from nearwise.estimator import Estimator
-from nearwise.types import Array, Data, Matrix, is_sparse
-
-MOST_CATEGORIES = 256  # a column's rarer values count as unseen
-Categories: TypeAlias = list[list[str] | None]  # for each feature, its values; None if it holds numbers
-
-
-class TableReader(Estimator):
-    """An estimator of raw rows, which makes a 0/1 column, a flag, for each value of a nominal one."""
-
-    schema_: Schema
-    categories_: Categories  # empty if there is no nominal column
-
-    def _learn_columns(self, X: Data | Rows) -> Rows:
-        rows = training_rows(X)
-        self.schema_, self.n_features_in_ = rows.schema, rows.schema.n_features
-        if rows.schema.named:
-            self.feature_names_in_ = np.array(rows.schema.feature_names, object)
-        common = map(_commonest, rows.schema.of_kind("category"), rows.categories.T)
-        kinds = [kind for kind in rows.schema.feature_kinds if kind != "text"] if rows.categories.size else []
-        self.categories_ = [next(common) if kind == "category" else None for kind in kinds]
-        return rows
-
-    def _later_rows(self, X: Data | Rows) -> Rows:
-        check_is_fitted(self)
-        return later_rows(X, self.schema_, type(self).__name__)
-
-    def _flag_places(self, schema: Schema) -> Iterator[Array]:
-        """For each nominal column: where each flag's value stands among the schema's."""
-        flagged = (values for values in self.categories_ if values is not None)
-        for column, values in zip(schema.of_kind("category"), flagged, strict=True):
-            yield pd.Index(column.values, object).get_indexer(values)
-
-    def _with_flags(self, rows: Rows) -> Matrix:
-        """The number columns, with NaN for gaps, and then the flags."""
-        if not self.categories_:
-            return rows.numbers
-        pairs = zip(rows.categories.T, self._flag_places(rows.schema), strict=True)
-        return np.hstack([rows.numbers, *(codes[:, None] == places for codes, places in pairs)], dtype=np.float64)
-
-    def _without_flags(self, X: Matrix) -> Data:
-        """The raw rows that `_with_flags` would turn into the nearest thing to `X`."""
-        width = start = self.categories_.count(None) if self.categories_ else X.shape[1]
-        codes = np.empty((X.shape[0], len(self.schema_.of_kind("category"))), int)
-        for column, places in zip(codes.T, self._flag_places(self.schema_), strict=True):
-            column[:] = places[X[:, start : start + len(places)].argmax(axis=1)]
-            start += len(places)
-        return Rows(self.schema_, X[:, :width], codes, np.empty((X.shape[0], 0), object)).table(categorical=False)
-
-
-def _commonest(column: Column, codes: Array) -> list[str]:
-    counts = np.bincount(codes[codes >= 0], minlength=len(column.values))
-    common = np.argsort(-counts, kind="stable")[: np.clip(np.count_nonzero(counts), 1, MOST_CATEGORIES)]
-    return sorted(column.values[place] for place in common)
+from nearwise.types import Array, Matrix, is_sparse
 
 
 def column_summary(X: Array) -> tuple[Array, Array, Array, Array]:

@@ -12,18 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearwise.arrays import spans, unit_rows
 from nearwise.errors import InputError
+from nearwise.features.gradients import BATCH, CELLS, ORIENTATIONS, SIDE, gradient_histograms, resample
 from nearwise.types import Array, Data
 
 _EXACT_PCA_ROWS = 2000  # beyond this, the cubic cost of an exact solution shows
-
-_SIDE = 48  # gradients are taken on a square of this many pixels
-_SMOOTHING = 0.8  # in those pixels
-_BLACK_LEVEL = 0.01  # keeps the square root from magnifying noise in the darkest parts
-_NEIGHBOURHOOD = 2.0  # in cells: the reach of the contrast normalisation
-_CONTRAST_FLOOR = 0.3  # of the image's mean contrast: keeps blank regions faint
-_BATCH = 16  # images whose orientation maps fit in cache together
-
-_SHIFT = 0.05  # of the width
 
 
 class _ImageTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -111,7 +103,7 @@ class Eigenfaces(_ImageTransformer):
         if images.shape[1:] != tuple(self.image_shape_):
             images = resample(images, *self.image_shape_, blur=0.4)
         rows = images.reshape(len(images), -1)
-        return unit_rows(np.vstack([(rows[cut] - self.mean_) @ self.components_.T for cut in spans(len(rows), _BATCH)]))
+        return unit_rows(np.vstack([(rows[cut] - self.mean_) @ self.components_.T for cut in spans(len(rows), BATCH)]))
 
     @property
     def _n_features_out(self) -> int:
@@ -156,31 +148,23 @@ class GradientHistograms(_ImageTransformer):
     ((768,), True)
     """
 
-    def __init__(self, *, cells: int = 8, orientations: int = 12, image_shape: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self, *, cells: int = CELLS, orientations: int = ORIENTATIONS, image_shape: tuple[int, int] | None = None
+    ) -> None:
         self.cells = cells
         self.orientations = orientations
         self.image_shape = image_shape
 
     def fit(self, X: Data, y: Data | None = None) -> Self:
         """Check the parameters and note the size of the images."""
-        check_scalar(self.cells, "cells", Integral, min_val=1, max_val=_SIDE)
+        check_scalar(self.cells, "cells", Integral, min_val=1, max_val=SIDE)
         check_scalar(self.orientations, "orientations", Integral, min_val=2)
         self._fit_images(X)
         return self
 
     def transform(self, X: Data) -> Array:
         """Return a float32 unit vector for each image, or zeros for a blank one."""
-        images = self._images(X)
-        batches = np.split(images, range(_BATCH, len(images), _BATCH))
-        return unit_rows(np.concatenate([self._describe(batch) for batch in batches]))
-
-    def _describe(self, images: Array) -> Array:
-        maps = _orientation_maps(_compress_brightness(images), self.orientations)
-        histograms = resample(maps, self.cells, self.cells, blur=0.5)
-        energy = np.square(histograms).sum(axis=1, keepdims=True)
-        contrast = np.sqrt(resample(energy, self.cells, self.cells, blur=_NEIGHBOURHOOD))
-        contrast += _CONTRAST_FLOOR * contrast.mean(axis=(2, 3), keepdims=True)
-        return np.sqrt(_divide(histograms, contrast)).reshape(len(images), -1)
+        return gradient_histograms(self._images(X), self.cells, self.orientations)
 
     @property
     def _n_features_out(self) -> int:
@@ -191,28 +175,6 @@ class GradientHistograms(_ImageTransformer):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def shifted_copies(images: Data) -> tuple[Array, Array]:
-    """Triple a training set: the images, then each moved right, then left, by 5% of the width.
-
-    This teaches a classifier to forgive loose cropping and a turned head. The edge column fills the
-    gap. Also returns the index of the image behind each copy: use it to look up labels, and to keep an
-    image and its copies in one fold.
-
-    Examples
-    --------
-    >>> copies, source = shifted_copies([[[1, 2, 3, 4]]])
-    >>> copies[:, 0].tolist(), source.tolist()
-    ([[1, 2, 3, 4], [1, 1, 2, 3], [2, 3, 4, 4]], [0, 0, 0])
-    """
-    images = _check_pixels(images)
-    if images.ndim != 3:
-        raise InputError(f"Only images of shape (n, height, width) can be shifted, not {images.shape}.")
-    n, _, width = images.shape
-    step = max(1, round(_SHIFT * width))
-    copies = [images.take(np.arange(width) - shift, axis=2, mode="clip") for shift in (0, step, -step)]
-    return np.concatenate(copies), np.tile(np.arange(n), len(copies))
 
 
 def _check_pixels(X: Data) -> Array:
@@ -236,46 +198,3 @@ def _principal_axes(centred: Array, count: int) -> Array:
     axes = axes[: max(1, np.count_nonzero(variances > 1e-12 * variances[0]))]  # the rest is rounding noise
     # Solvers differ in the sign that they give an axis.
     return axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1, keepdims=True), axis=1))
-
-
-def _compress_brightness(images: Array) -> Array:
-    """Smooth to the working size, stretch to the range 0 to 1, and lift the shadows."""
-    # Measuring from one pixel makes a blank image exactly zero, so no rounding noise gets stretched.
-    relative = np.subtract(images, images[:, :1, :1], dtype=np.float64)
-    small = resample(relative, _SIDE, _SIDE, blur=_SMOOTHING)
-    small -= small.min(axis=(1, 2), keepdims=True)
-    return np.sqrt(_divide(small, small.max(axis=(1, 2), keepdims=True)) + _BLACK_LEVEL, dtype=np.float32)
-
-
-def _orientation_maps(images: Array, orientations: int) -> Array:
-    """Share each pixel's gradient between its two nearest directions: (n, orientations, height, width)."""
-    down, right = np.gradient(images[:, None], axis=(2, 3))
-    strength = np.hypot(down, right)
-    position = np.arctan2(down, right) * (orientations / (2 * np.pi))
-    below = np.floor(position)
-    upper_share = strength * (position - below)
-    maps = np.zeros((len(images), orientations, *images.shape[1:]), dtype=images.dtype)
-    np.put_along_axis(maps, below.astype(int) % orientations, strength - upper_share, axis=1)
-    np.put_along_axis(maps, (below.astype(int) + 1) % orientations, upper_share, axis=1)
-    return maps
-
-
-def resample(images: Array, height: int, width: int, *, blur: float) -> Array:
-    """Resize the last two axes through a Gaussian whose deviation is `blur` output pixels."""
-    dtype = np.result_type(images, np.float32)
-    rows = _gaussian_weights(images.shape[-2], height, blur).astype(dtype)
-    columns = _gaussian_weights(images.shape[-1], width, blur).astype(dtype)
-    return rows @ images @ columns.T
-
-
-def _gaussian_weights(n_in: int, n_out: int, blur: float) -> Array:
-    centres = (np.arange(n_out) + 0.5) * n_in / n_out - 0.5
-    deviation = max(blur * n_in / n_out, 0.5)  # any narrower, and an enlarged image would show steps
-    offsets = (np.arange(n_in) - centres[:, None]) / deviation
-    weights = np.exp(-0.5 * offsets**2) * (np.abs(offsets) < 5)  # subnormal tails would slow the products
-    return weights / weights.sum(axis=1, keepdims=True)
-
-
-def _divide(values: Array, scale: Array) -> Array:
-    """Divide, leaving alone the values of a blank image, whose scale is zero."""
-    return values / np.where(scale > 0, scale, 1)

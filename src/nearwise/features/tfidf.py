@@ -6,7 +6,7 @@ from scipy import sparse
 from nearwise.arrays import reciprocal
 from nearwise.errors import InputError
 from nearwise.features.columns import fill_gaps
-from nearwise.pairwise.validation import as_matrix
+from nearwise.pairwise.matrices import as_matrix
 from nearwise.types import Array, Matrix, Sparse
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from nearwise.arrays import first_places
 from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
-from nearwise.features.preprocessor import SCALINGS
+from nearwise.features.views import SCALINGS
 from nearwise.hubness.occurrence import Occurrence, imbalance, inequality, outliers
 from nearwise.hubness.remedies import attempts, fair_accuracy, usable_reductions
 from nearwise.hubness.votes import VOTES, Rule

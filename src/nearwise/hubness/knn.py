@@ -9,8 +9,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
+from nearwise.checks import check_choice, check_count
 from nearwise.data.training import TrainingData, training_data
-from nearwise.estimator import Classifier, Needs, check_choice, check_count, derived, explanation
+from nearwise.estimator import Classifier, Needs, derived, explanation
 from nearwise.hubness.ballots import Ballots
 from nearwise.hubness.occurrence import Occurrence, class_occurrence
 from nearwise.hubness.reductions import REDUCTIONS, SHARED_NEIGHBORS, Finder

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from nearwise.checks import check_choice, check_count
 from nearwise.data.labels import encode_labels
 from nearwise.errors import InputError
-from nearwise.estimator import Estimator, check_choice, check_count, derived
+from nearwise.estimator import Estimator, derived
 from nearwise.hubness.reductions import REDUCTIONS, Finder
 from nearwise.pairwise.metrics import Metric
 from nearwise.pairwise.space import Space

@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,14 @@ from nearwise.arrays import spans
 from nearwise.data.dataset import Dataset
 from nearwise.data.rows import Rows
 from nearwise.data.values import UNSEEN, label_codes
-from nearwise.errors import InputError
-from nearwise.features.encoders.table import encoded_by
+from nearwise.io.modelfile import predictor_of
 from nearwise.io.read import read_queries
-from nearwise.model.answers import SET_SEPARATOR
-from nearwise.model.model import Model
+from nearwise.runtime.answers import SET_SEPARATOR
+from nearwise.runtime.predictor import Predictor
 from nearwise.types import Json
+
+if TYPE_CHECKING:
+    from nearwise.training.model import Model
 
 _NO_FACE = "no face"
 
@@ -80,7 +83,7 @@ class FilePrediction:
     (['prediction', 'confidence'], 150, True)
     """
 
-    model: Model
+    model: "Model | Predictor"
     path: str | os.PathLike[str]
     top: int = 1
     label: str | None = None
@@ -109,24 +112,19 @@ class FilePrediction:
         return self.right / self.labelled if self.labelled else None
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        model = self.model
-        if not isinstance(model, Model):
-            raise InputError(
-                f"This is a bare {type(model).__name__}, which knows nothing of files. "
-                "Save a model from fit_model, which also takes an estimator as its method."
-            )
+        model = predictor_of(self.model)
         self.counts.clear()
         chunks = read_queries(
             self.path,
-            model.schema_,
+            model.features.schema,
             label=self.label,
             encoding=self.encoding,
             ignore=self.ignore,
             transpose=self.transpose,
         )
         for chunk in chunks:
-            rows = Rows.of(model.schema_, chunk.X)
-            cuts = spans(len(rows), 2**24 // len(model.classes_))
+            rows = Rows.of(model.features.schema, chunk.X)
+            cuts = spans(len(rows), 2**24 // len(model.classes))
             table = pd.concat([self._answers(rows.take(cut)) for cut in cuts], ignore_index=True)
             if chunk.schema.faces:
                 table = table.astype({"prediction": object}).mask(chunk.id_columns[1] == "", axis=0)
@@ -140,10 +138,11 @@ class FilePrediction:
             yield table
 
     def _answers(self, rows: Rows) -> pd.DataFrame:
-        rows = encoded_by(rows, self.model.preprocessor_.encoders_)
-        table = self.model.answer(rows, self.top, self.precision, self.coverage)
+        model = predictor_of(self.model)
+        inputs = model.inputs(rows)
+        table = model.answer(inputs, self.top, self.precision, self.coverage)
         if self.explain:
-            reasons = self.model.explain(rows).sort_values("contribution", ascending=False, kind="stable")
+            reasons = model.explain(inputs).sort_values("contribution", ascending=False, kind="stable")
             reasons = reasons.groupby("query").head(3)
             table["because"] = (
                 pd.Series(map(_reason, reasons.to_dict("records")), reasons["query"]).groupby(level=0).agg("; ".join)
@@ -151,13 +150,13 @@ class FilePrediction:
         return table
 
     def _count(self, table: pd.DataFrame, chunk: Dataset) -> None:
-        model, counts = self.model, self.counts
-        refusals = [model.unknown_, _NO_FACE] if chunk.schema.faces else [model.unknown_]
+        model, counts = predictor_of(self.model), self.counts
+        refusals = [model.unknown, _NO_FACE] if chunk.schema.faces else [model.unknown]
         counts.update(rows=len(table), refused=int(table["prediction"].isin(refusals).sum()))
         if chunk.y is None:
             return
         table, labels = table[~pd.isna(chunk.y)], chunk.y[~pd.isna(chunk.y)]
-        codes = label_codes(model.classes_, labels)
+        codes = label_codes(model.classes, labels)
         if chunk.schema.images and (codes == UNSEEN).all():  # the names of image files need not be labels
             return
         right, refused = model.correct(table["prediction"], labels), table["prediction"].isin(refusals).to_numpy()
@@ -167,8 +166,7 @@ class FilePrediction:
             pairs = zip(codes, table["set"], strict=True)
             counts.update(
                 covered=sum(
-                    code != UNSEEN and isinstance(names, list) and model.classes_[code] in names
-                    for code, names in pairs
+                    code != UNSEEN and isinstance(names, list) and model.classes[code] in names for code, names in pairs
                 )
             )
 
@@ -177,7 +175,7 @@ class FilePrediction:
         """What became of the rows, in words."""
         counts, lines = self.counts, []
         answered = counts["right_answers"] + counts["wrong"]
-        calibration = self.model.calibration_
+        calibration = predictor_of(self.model).decision.calibration
         if self.precision is not None and calibration and calibration.least_confidence(self.precision) > 1:
             lines.append(
                 f"A precision of {100 * self.precision:g}% is out of reach: no confidence gave it on held-out rows."

@@ -5,7 +5,7 @@ Each format is one function in `FORMATS`. It only finds the cells; `data` settle
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ import pandas as pd
 
 from nearwise.data import cells
 from nearwise.data.converter import Converter
+from nearwise.data.corrections import Corrections, corrections_in
 from nearwise.data.dataset import Choices, Dataset
 from nearwise.data.frames import id_series
 from nearwise.data.kinds import kind_of
@@ -143,10 +144,20 @@ def read_test_set(
     return data
 
 
-def read_labelled(
-    path: str | os.PathLike[str], schema: Schema, *, label: str | None = None, encoding: str | None = None
-) -> Dataset:
-    """More rows to learn from. Images are read as in training, where each gives one row."""
+def read_news(
+    path: str | os.PathLike[str],
+    schema: Schema,
+    id_columns: Collection[str],
+    *,
+    label: str | None = None,
+    encoding: str | None = None,
+) -> Dataset | Corrections:
+    """What an update brings: new labels for known rows, or more rows. Images are read as in training, one row each."""
+    if _BY_SUFFIX.get(plain_name(Path(path)).suffix.lower()) in (read_delimited, read_excel, read_parquet, _read_text):
+        with _errors_of(Path(path)), unpacked(Path(path)) as plain:
+            found = _read(Request(plain, encoding=encoding))
+            if isinstance(found, Table) and (corrections := corrections_in(found, schema, id_columns, label)):
+                return corrections
     if schema.images:
         return read_dataset(path, faces=schema.faces)
     return read_test_set(path, schema, label=label, encoding=encoding)

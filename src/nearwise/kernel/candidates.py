@@ -1,25 +1,19 @@
 """The kernels and losses that a distance is tried with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
 
-from nearwise.coding.code import Code
-from nearwise.coding.svc import OutputCodeSVC
-from nearwise.kernel.distances import DISTANCES
-from nearwise.kernel.readout import Readout, fit_ridge, targets_for
-from nearwise.pairwise.cache import KernelCache
-from nearwise.pairwise.device import beside, to_host
-from nearwise.pairwise.kernels import KERNELS, Kernel, spread
+from nearwise.checks import check_choice
+from nearwise.errors import InputError
+from nearwise.kernel import sizes
+from nearwise.kernel.distances import DISTANCES, usable_distances
+from nearwise.pairwise.kernels import Kernel, spread
 from nearwise.pairwise.space import Space
-from nearwise.svm.solver import Labels, solve
+from nearwise.runtime.machines import fits_of_logits
+from nearwise.selection.problem import Problem
 from nearwise.types import Array, Matrix, is_sparse
-
-MOST_EXACT = 4000  # rows that are all centres of a ridge
-MOST_WHOLE = 19_000  # rows whose whole kernel matrix fits the usual budget
-_ROUGH = 0.02  # the tolerance of a trial's SVM
 
 
 class Head(NamedTuple):
@@ -41,11 +35,6 @@ class Head(NamedTuple):
             sample = space.subset(np.arange(0, len(space), len(space) // 300 + 1))
             return Kernel(self.kernel, self.decay / (float(sample.keys(sample.X).mean()) or 1))
         return Kernel(self.kernel, self.decay / (2 * spread(space)) ** (0.5 if self.kernel == "exponential" else 1))
-
-    def machine(self, space: Space) -> OutputCodeSVC:
-        machine = OutputCodeSVC(kernel=self.kernel, gamma=self.scaled(space).gamma, C=self.C)
-        # One machine for each class reads whole rows of the kernel, which is slow unless they are all at hand.
-        return machine if len(space) <= MOST_WHOLE else machine.set_params(code="all_pairs", decoding="hinge")
 
 
 USUAL = Head("rbf", 2, 0.03, "hinge")  # with the plain distance, the untuned SVM
@@ -80,64 +69,31 @@ class Candidate(NamedTuple):
     def __str__(self) -> str:
         return f"{self.distance} distance, {self.head.kernel} kernel, {self.head.loss} loss"
 
-
-def trial_scores(
-    heads: Sequence[Head], rows: Matrix, codes: Array, weights: Array, queries: Matrix, n_classes: int
-) -> Iterator[Array]:
-    """For each head, queries x classes scores. The rows are sorted by class. Heads share what they can."""
-    targets, weights = targets_for(codes, n_classes).astype(np.float32), weights.astype(np.float32)
-    space, keys, values, last = Space(rows), {}, [], None
-    for head in heads:
-        own = space.under(KERNELS[head.kernel])
-        if head.loss == "softmax":
-            yield fit_softmax_loss(own, codes, weights, head, n_classes).scores(np.asarray(queries).T).T
-            continue
-        if own.metric not in keys:
-            keys[own.metric] = own.rough_keys(), own.rough_keys(queries)
-        if last != head[:2]:
-            values, last = [head.scaled(own).of_keys(each, own.frame) for each in keys[own.metric]], head[:2]
-        if head.loss == "hinge":
-            readout = _fit_hinge(to_host(values[0]), codes, weights, head, n_classes)
-        else:
-            readout = fit_ridge(values[0], targets, head.ridge, weights)
-        yield to_host(values[1] @ beside(readout.weights.T, values[1])) + readout.intercepts
+    def fits(self, scores: Array) -> Array:
+        return fits_of_logits(scores.T) if self.head.loss == "softmax" else scores.max(axis=1)
 
 
-def _fit_hinge(kernel: Array, codes: Array, weights: Array, head: Head, n_classes: int) -> Readout:
-    """One machine for each class, scored as by `OutputCodeSVC`."""
-    present, starts = np.unique(codes, return_index=True)
-    signs, machine, mirror = Code(2 * np.eye(len(present), dtype=np.int8) - 1).distinct
-    cache = KernelCache(kernel, np.ones(len(kernel)))
-    (solution,) = solve(cache, Labels(np.r_[starts, len(codes)], signs), [head.C * weights.astype(float)], _ROUGH)
-    readout = Readout(np.zeros((n_classes, len(codes)), np.float32), np.full(n_classes, -4.0, np.float32))
-    sides = mirror if len(signs) == 1 else 2 * mirror  # as margin decoding counts them
-    readout.weights[present] = sides[:, None] * solution.weights.toarray()[machine]
-    readout.intercepts[present] = sides * solution.intercepts[machine]
-    return readout
+def candidates_for(problem: Problem, distance: str | Sequence[str], kernel: str | Sequence[str]) -> list[Candidate]:
+    distances = _listed("distance", distance, list(DISTANCES))
+    kernels = _listed("kernel", kernel, [head.kernel for head in HEADS])
+    quick = sizes.kernels_for(len(problem), len(problem.data.classes))
+    candidates = [
+        candidate
+        for view, X in enumerate(problem.views)
+        for name in usable_distances(X)
+        for head in HEADS
+        if name in distances and head.kernel in kernels and head.kernel in quick
+        if (candidate := Candidate(view, name, head)).suits(X)
+    ]
+    if not candidates:
+        raise InputError(
+            f"The distance {distance!r} with the kernel {kernel!r} does not suit rows of this kind and size."
+        )
+    return candidates
 
 
-def fit_softmax_loss(space: Space, codes: Array, weights: Array, head: Head, n_classes: int) -> Readout:
-    """Logistic regression, as a read-out of the features themselves. Stopping early only regularises it more.
-
-    scikit-learn's would warn of that, and a warning cannot be silenced safely from one of several threads.
-    """
-    centre, scale = space.X.mean(axis=0, dtype=np.float64), np.sqrt(2 * spread(space))
-    rows = np.column_stack([(space.X - centre) / scale, np.ones(len(codes))]).astype(np.float32)
-    present, local = np.unique(codes, return_inverse=True)
-    shares, own = (weights / weights.sum()).astype(np.float32), (np.arange(len(codes)), local)
-    penalties = np.r_[np.full(len(centre), head.ridge * (2 if len(present) == 2 else 1) / weights.sum()), 0]
-
-    def loss(point: Array) -> tuple[float, Array]:
-        slopes = point.reshape(len(present), -1)
-        logs = special.log_softmax(rows @ slopes.T.astype(np.float32), axis=1)
-        misses, pull = np.exp(logs), penalties * slopes
-        misses[own] -= 1
-        return np.vdot(pull, slopes) / 2 - shares @ logs[own], (pull + (misses.T * shares) @ rows).ravel()
-
-    options = {"maxiter": 60, "gtol": 1e-4 * head.ridge**0.5, "ftol": 0}
-    start = np.zeros(len(present) * rows.shape[1])
-    found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x.reshape(len(present), -1)
-    slopes, intercepts = found[:, :-1] / scale, found[:, -1]
-    readout = Readout(np.zeros((n_classes, len(centre))), np.full(n_classes, intercepts.min() - 5))
-    readout.weights[present], readout.intercepts[present] = slopes, intercepts - slopes @ centre
-    return readout
+def _listed(name: str, given: str | Sequence[str], choices: list[str]) -> list[str]:
+    names = np.ravel(np.asarray(given, object)).tolist()
+    for each in names:
+        check_choice(name, each, ("auto", *dict.fromkeys(choices)))
+    return choices if "auto" in names else names

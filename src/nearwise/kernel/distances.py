@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from nearwise.arrays import class_means, generator, renumbered
-from nearwise.kernel.maps import Map, rank_knots
 from nearwise.kernel.readout import gradient_products, targets_for
 from nearwise.pairwise.device import beside, to_host
 from nearwise.pairwise.space import Space
+from nearwise.runtime.maps import Map, rank_knots
 from nearwise.types import Array, Matrix, is_sparse
 
 _MOST_CENTRES, _MOST_PROBES = 2000, 1000  # rows of the function whose gradients are taken, and places to take them

@@ -12,21 +12,22 @@ import numpy as np
 from nearwise.arrays import cells_of, renumbered, rows_by_class
 from nearwise.kernel.candidates import Candidate, Head
 from nearwise.kernel.distances import usable_distances
-from nearwise.kernel.race import Problem, final_maps, race
 from nearwise.kernel.readout import targets_for
+from nearwise.kernel.search import search
 from nearwise.pairwise.device import to_host
 from nearwise.pairwise.linalg import add_to_diagonal, inverse_factor
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import run
 from nearwise.progress import announce
+from nearwise.selection.problem import Problem
 from nearwise.softmax import fit_factors, softmax
 from nearwise.types import Array, is_sparse
 
 # A large ridge keeps a wrong label from bending the scores of its neighbours.
 _HEADS = Head("rbf", 1.5, 0.3), Head("exponential", 1, 0.3)
 _DISTANCES = "plain", "whitened", "focused", "ranked-focused"
-_RACE_ROWS, _RACE_CELLS = 900, 220_000  # on wider rows, a learnt distance costs much and finds no more errors
+_SEARCH_ROWS, _SEARCH_CELLS = 900, 220_000  # on wider rows, a learnt distance costs much and finds no more errors
 _CELL, _WITH_NEIGHBOURS, NEIGHBOURS = 1000, 2000, 10
 
 
@@ -46,17 +47,15 @@ class Member(NamedTuple):
 
 def chosen_members(problem: Problem) -> list[Member]:
     """For each view: its rows under the distance, and with the kernel, that do best on a sample."""
-    rows, members = problem.data.sample(_RACE_ROWS), []
+    rows, members = problem.data.sample(_SEARCH_ROWS), []
     for view, X in enumerate(problem.views):
-        if is_sparse(X) or len(rows) * X.shape[1] > _RACE_CELLS or not np.ptp(problem.data.codes[rows]):
+        if is_sparse(X) or len(rows) * X.shape[1] > _SEARCH_CELLS or not np.ptp(problem.data.codes[rows]):
             members.append(Member(Space(X), _HEADS[0]))
             continue
         names = [name for name in _DISTANCES if name in usable_distances(X)]
         sample = problem.take(rows)
         candidates = [Candidate(view, name, head) for name in names for head in _HEADS]
-        result = race(sample, np.arange(len(rows)), candidates, quick=True)
-        (winner,) = result.members
-        mapping = final_maps(sample, np.arange(len(rows)), result)[winner[:2]]
+        ((winner, mapping),) = search(sample, np.arange(len(rows)), candidates, quick=True).items()
         members.append(Member(Space(mapping(X, np.float32)), winner.head))
     return members
 

@@ -31,6 +31,11 @@ def targets_for(labels: Array, n_classes: int, scores: Array | None = None) -> A
     return targets
 
 
+def signs_for(labels: Array, n_classes: int) -> Array:
+    """Classes x rows: 1 for a row's class, else −1. With these targets, a ridge's scores are on an SVM's scale."""
+    return 2 * targets_for(labels, n_classes) - 1
+
+
 def fit_ridge(kernel: Array, targets: Array, ridge: float, weights: Array) -> Readout:
     """A = (K + ridge / weight)⁻¹ Y, for centred targets Y. Every row is a centre."""
     means = targets @ weights / weights.sum()

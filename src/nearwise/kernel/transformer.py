@@ -8,11 +8,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from nearwise.estimator import Estimator
-from nearwise.kernel.classifier import candidates_for, weighted_problem
-from nearwise.kernel.maps import Map
-from nearwise.kernel.race import Problem, final_maps, race
+from nearwise.kernel.candidates import candidates_for
+from nearwise.kernel.search import search
 from nearwise.pairwise.tasks import serial_blas
 from nearwise.pairwise.validation import check_queries, check_rows
+from nearwise.runtime.maps import Map
+from nearwise.selection.problem import Problem
 from nearwise.types import ClassWeight, Data, Matrix
 
 _DECAYS = (0.5, 2)  # two Gaussian kernels judge the distances
@@ -74,9 +75,8 @@ class LearnedDistance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimat
         """Choose a distance and learn it. Copies, and rows of one of `groups`, are held out together."""
         self._reset()
         X = check_rows(X, estimator=self).X
-        self.distance_, self.map_ = best_distance(
-            weighted_problem([X], y, sample_weight, groups, self.class_weight), self.distance
-        )
+        problem = Problem.of_matrix(X, y, groups).weighted(self.class_weight, sample_weight)
+        self.distance_, self.map_ = best_distance(problem, self.distance)
         return self
 
     def transform(self, X: Data) -> Matrix:
@@ -95,7 +95,5 @@ def best_distance(problem: Problem, among: str | Sequence[str]) -> tuple[str, Ma
         for each in candidates_for(problem, among, "rbf")
         if each.head.decay in _DECAYS and each.head.loss == "squared"
     ]
-    rows = np.arange(len(problem.data))
-    result = race(problem, rows, candidates, quick=True)
-    (best,) = result.members
-    return best.distance, final_maps(problem, rows, result)[best[:2]]
+    ((best, mapping),) = search(problem, np.arange(len(problem)), candidates, quick=True).items()
+    return best.distance, mapping

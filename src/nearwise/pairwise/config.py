@@ -6,8 +6,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from nearwise.checks import check_count
 from nearwise.errors import InputError
-from nearwise.estimator import check_count
 from nearwise.pairwise.backends.dask import on_cluster
 from nearwise.pairwise.backends.torch import on_device
 from nearwise.pairwise.settings import settings, using

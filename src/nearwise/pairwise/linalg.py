@@ -1,10 +1,10 @@
 """Large dense products on our own threads, and linear systems. PyTorch tensors stay on their device."""
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
 
 from nearwise.arrays import spans
 from nearwise.pairwise.device import beside, is_tensor, namespace, to_host
+from nearwise.pairwise.lapack import factorise, invert_factor, solve_factorised
 from nearwise.pairwise.space import symmetric
 from nearwise.pairwise.tasks import run
 from nearwise.types import Array
@@ -20,22 +20,25 @@ def solve_positive(A: Array, B: Array) -> Array:
     if is_tensor(A):
         factor, failed = namespace(A).linalg.cholesky_ex(A)
         return beside(solve_positive(to_host(A), to_host(B)), A) if failed else namespace(A).cholesky_solve(B, factor)
-    return get_lapack_funcs("potrs", (A,))(_cholesky(A), B.astype(A.dtype, copy=False), lower=True)[0]
+    return solve_factorised(_cholesky(A), B)
 
 
 def inverse_factor(A: Array) -> Array:
     """The triangular R for which RᵀR = A⁻¹. A may be overwritten."""
-    return np.tril(get_lapack_funcs("trtri", (A,))(_cholesky(A), lower=True, overwrite_c=True)[0])
+    factor = _cholesky(A)
+    invert_factor(factor)
+    return np.triu(factor).T
 
 
 def _cholesky(A: Array) -> Array:
-    """The factor stands in the lower half."""
+    """The factor stands in the upper half."""
+    A = np.ascontiguousarray(A)
     diagonal, lift = A.diagonal().copy(), np.finfo(A.dtype).eps * len(A)
-    potrf = get_lapack_funcs("potrf", (A,))
-    while (found := potrf(A.T, lower=True, overwrite_a=True, clean=False))[1] and lift < 1:
+    while not factorise(A) and lift < 1:
         # Rounding made it indefinite. The factor spoilt only one half, so the other gives it back.
-        A = np.tril(A, -1) + np.tril(A, -1).T + np.diag(diagonal + (lift := 10 * lift) * diagonal.max())
-    return found[0]
+        lift *= 10
+        A = np.ascontiguousarray(np.tril(A, -1) + np.tril(A, -1).T + np.diag(diagonal + lift * diagonal.max()), A.dtype)
+    return A
 
 
 def multiply(A: Array, B: Array) -> Array:

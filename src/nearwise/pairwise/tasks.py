@@ -4,12 +4,12 @@ Work is cut into tasks by the size of the data, never by the number of threads, 
 cannot change a result.
 """
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 
-import sklearn
 from threadpoolctl import threadpool_limits
 
 from nearwise.arrays import spans
@@ -60,14 +60,20 @@ def distribute(
 
 def _inherited(chosen: Settings) -> Callable[[], AbstractContextManager[None]]:
     """Our settings and scikit-learn's belong to a thread. This carries them to another, where a task gets one core."""
-    return partial(_within, replace(chosen, threads=1), sklearn.get_config())
+    scikit_learn = sys.modules.get("sklearn")  # a saved default model answers without it
+    return partial(_within, replace(chosen, threads=1), scikit_learn.get_config() if scikit_learn else None)
 
 
 @contextmanager
-def _within(chosen: Settings, scikit_learn: Json) -> Iterator[None]:
-    same = sklearn.get_config() == scikit_learn
-    with using(chosen), nullcontext() if same else sklearn.config_context(**scikit_learn):
+def _within(chosen: Settings, scikit_learn: Json | None) -> Iterator[None]:
+    with using(chosen), nullcontext() if scikit_learn is None else _scikit_learn_settings(scikit_learn):
         yield
+
+
+def _scikit_learn_settings(wanted: Json) -> AbstractContextManager[None]:
+    import sklearn
+
+    return nullcontext() if sklearn.get_config() == wanted else sklearn.config_context(**wanted)
 
 
 def _call_within(

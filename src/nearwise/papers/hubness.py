@@ -3,8 +3,8 @@
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from nearwise.analysis.diagnose import diagnose
 from nearwise.hubness.knn import HubnessKNN
-from nearwise.model.diagnose import diagnose
 from nearwise.papers.reproduction import Reproduction
 from nearwise.prototypes.npbasir import NPBasirClassifier
 from nearwise.study.plan import Datasets, by_name, unpack

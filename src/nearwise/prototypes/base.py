@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # public, whatever its name
 
-from nearwise.estimator import Classifier, check_count, check_number, explanation
+from nearwise.checks import check_count, check_number
+from nearwise.estimator import Classifier, explanation
 from nearwise.hubness.occurrence import Occurrence
 from nearwise.hubness.votes import Rule, poll, probabilities
 from nearwise.types import Array, Data, Graph, Matrix, is_sparse

@@ -5,8 +5,9 @@ from typing import Self
 import numpy as np
 
 from nearwise.arrays import first_of_each_class, generator, spans
+from nearwise.checks import check_choice, check_count
 from nearwise.data.training import training_data
-from nearwise.estimator import check_choice, check_count, derived
+from nearwise.estimator import derived
 from nearwise.hubness.occurrence import Occurrence
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space

@@ -1,6 +1,5 @@
 """Our prototype method."""
 
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -8,23 +7,25 @@ import pandas as pd
 from sklearn.base import clone
 
 from nearwise.arrays import first_of_each_class, generator, spans
+from nearwise.checks import check_choice, check_count
 from nearwise.coding.scoring import ScoringClassifier
 from nearwise.data.training import TrainingData, training_data
-from nearwise.estimator import Needs, check_choice, check_count, derived, explanation
+from nearwise.estimator import Needs, derived, explanation
 from nearwise.kernel.centres import class_centres
-from nearwise.kernel.maps import Map
-from nearwise.kernel.race import Problem
 from nearwise.kernel.readout import Moments, Readout, targets_for
 from nearwise.kernel.transformer import best_distance
 from nearwise.pairwise.expansion import Expansion, similarities
 from nearwise.pairwise.kernels import Kernel, spread
+from nearwise.pairwise.matrices import as_matrix
 from nearwise.pairwise.settings import DEFAULT_MEMORY
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import serial_blas, strips
-from nearwise.pairwise.validation import as_matrix, check_rows
+from nearwise.pairwise.validation import check_rows
 from nearwise.prototypes.base import MODES, Resampler, budget_count
 from nearwise.prototypes.placement import choose, coordinates, move
 from nearwise.prototypes.tuning import Tuning, tune
+from nearwise.runtime.maps import Map
+from nearwise.selection.problem import Problem
 from nearwise.types import Array, Data, Matrix, Seed, is_sparse
 
 MOST_PROTOTYPES = 4000  # the read-out costs prototypes² for each row
@@ -150,7 +151,7 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
         check_choice("distance", self.distance, ("auto", *_DISTANCES))
         if self.distance == "plain" or is_sparse(X) or (self.distance == "auto" and len(data) < _LEARNING_ROWS):
             return "plain", Map()
-        problem = Problem([X], data, np.ones(len(data)), balanced=False)
+        problem = Problem.of_matrix(X, data)
         return best_distance(problem, _DISTANCES if self.distance == "auto" else self.distance)
 
     def _read_out(self, space: Space, labels: Array, tuning: Tuning, draft: Readout, batch: int) -> Readout:
@@ -179,7 +180,7 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
     def _winners(self, queries: Matrix) -> Array:
         return self._expansion.winners(self._stretched(queries), np.asarray, lambda _, errors: errors)
 
-    def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
+    def landmarks(self, sample: Matrix | None) -> Matrix:
         return self.prototypes_
 
     def familiarity(self, X: Data) -> Array:

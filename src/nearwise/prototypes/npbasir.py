@@ -7,20 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.arrays import equal_rows, first_places, generator, rows_by_class
+from nearwise.checks import check_choice, check_count, check_number
 from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
-from nearwise.estimator import Needs, check_choice, check_count, check_number, derived
-from nearwise.features.columns import TableReader, fill_gaps
+from nearwise.estimator import Needs, derived
+from nearwise.features.columns import fill_gaps
+from nearwise.features.flags import flagged_values, with_flags, without_flags
+from nearwise.features.reader import TableReader
 from nearwise.hubness.occurrence import Occurrence, outliers
+from nearwise.pairwise.matrices import as_matrix
 from nearwise.pairwise.mixed import MixedDistance
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import one_thread_if, run, serial_blas
-from nearwise.pairwise.validation import as_matrix
 from nearwise.prototypes.base import MODES, PrototypeVote, budget_count, vote_shares
 from nearwise.prototypes.covering import Cover, candidate_radii, covers
 from nearwise.prototypes.similarity import check_weights, column_shares, ranges_of, swarm_weights
@@ -115,14 +117,9 @@ class NPBasirClassifier(PrototypeVote, TableReader):
         self.drop_bad_hubs = drop_bad_hubs
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def needs(self) -> Needs:
         return Needs(
-            ("nominal",), tunes=self.threshold == "auto" or (isinstance(self.weights, str) and self.weights == "swarm")
+            "nominal", tunes=self.threshold == "auto" or (isinstance(self.weights, str) and self.weights == "swarm")
         )
 
     def frozen(self) -> Self:
@@ -145,7 +142,9 @@ class NPBasirClassifier(PrototypeVote, TableReader):
             if self.budget is not None:
                 raise InputError("A budget sets the threshold. Give one or the other.")
             radius = 1 - check_number("threshold", self.threshold, 'from 0 to 1, or "auto"', lambda v: 0 <= v <= 1)
-        numbers = self._with_flags(self._learn_columns(X.X if isinstance(X, Space) else X))
+        table = self._learn_columns(X.X if isinstance(X, Space) else X)
+        self.schema_, self.categories_ = table.schema, flagged_values(table)
+        numbers = with_flags(table, self.categories_)
         if self.schema_.images or self.schema_.of_kind("text"):
             raise InputError("NPBASIR takes numbers and categories. For images or free text, use fit_model.")
         self.ranges_ = ranges_of(numbers)
@@ -195,7 +194,7 @@ class NPBasirClassifier(PrototypeVote, TableReader):
     def prototypes_(self) -> Data:
         """In the units of X: an array or a sparse matrix, or a DataFrame where there are nominal features."""
         check_is_fitted(self)
-        return self._without_flags(self.vectors_) if self.categories_ else self.vectors_
+        return without_flags(self.vectors_, self.categories_, self.schema_) if self.categories_ else self.vectors_
 
     @derived
     def _distance(self) -> MixedDistance:
@@ -207,7 +206,7 @@ class NPBasirClassifier(PrototypeVote, TableReader):
         return self._distance.space(self.vectors_)
 
     def _nearest(self, X: Data, k: int) -> Graph:
-        numbers = self._with_flags(self._later_rows(X.X if isinstance(X, Space) else X))
+        numbers = with_flags(self._later_rows(X.X if isinstance(X, Space) else X), self.categories_)
         return self._distance.nearest(self._space, k, as_matrix(fill_gaps(numbers, self.ranges_[2])))
 
 

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nearwise.data.labels import encode_labels
-from nearwise.data.rows import later_rows
+from nearwise.data.rows import training_rows
 from nearwise.errors import InputError
-from nearwise.features.columns import Categories, column_summary, fill_gaps
-from nearwise.features.preprocessor import Preprocessor
+from nearwise.features.columns import column_summary, fill_gaps
+from nearwise.features.fitting import fit_features
+from nearwise.features.flags import Categories
+from nearwise.pairwise.matrices import as_matrix
 from nearwise.pairwise.mixed import MixedDistance
 from nearwise.pairwise.tasks import serial_blas
-from nearwise.pairwise.validation import as_matrix
 from nearwise.types import Array, Data, Matrix, is_sparse
 
 SLACK = 1e-9  # so that rounding does not decide whether F reaches the threshold
@@ -79,9 +80,10 @@ def similarity_quality(X: Data, y: Data, threshold: float, weights: Data | None 
     >>> similarity_quality([[0.0], [1.0], [9.0], [10.0]], list("aabb"), threshold=0.8)
     1.0
     """
-    reader = Preprocessor("none").fit(X)
-    numbers = as_matrix(reader.numbers(later_rows(X, reader.schema_)))
-    shares = check_weights(weights, reader.n_features_in_) @ column_shares(reader.categories_, reader.n_features_in_)
+    rows = training_rows(X)
+    features, width = fit_features(rows, "none"), rows.schema.n_features
+    numbers = as_matrix(features.numbers(rows))
+    shares = check_weights(weights, width) @ column_shares(features.categories, width)
     space = MixedDistance(*ranges_of(numbers)[:2], shares).space(numbers)  # type: ignore[call-arg]
     labels = encode_labels(y, len(space))[1]
 

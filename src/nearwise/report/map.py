@@ -6,14 +6,15 @@ from matplotlib.axes import Axes
 from nearwise.arrays import generator
 from nearwise.data.dataset import Dataset
 from nearwise.data.training import TrainingData
+from nearwise.features.fitting import with_encoder
 from nearwise.kernel.transformer import LearnedDistance
-from nearwise.model.inputs import Inputs
-from nearwise.model.training import Prepared, with_encoder
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import openmp_threads
 from nearwise.progress import listening
 from nearwise.report.style import new_axes, short
+from nearwise.runtime.inputs import Inputs
+from nearwise.selection.problem import Problem
 from nearwise.types import Array, Data
 
 _COLOURED, _MOST_DRAWN, _MOST_LEARNT_FROM = 10, 500, 700
@@ -50,14 +51,14 @@ def plot_map(X: Data | Dataset, y: Data | None = None, ax: Axes | None = None) -
 
 def draw_map(data: TrainingData, scaling: str, ax: Axes | None = None) -> Axes:
     order = generator(None).permutation(len(data))[:20_000]
-    prepared = Prepared(data.subset(order), scaling)
-    data, codes = prepared.data, prepared.data.codes
-    coloured = _most_mixed(prepared.inputs, codes)
+    problem = Problem.of(data.subset(order), scaling)
+    data, codes = problem.data, problem.data.codes
+    coloured = _most_mixed(problem.inputs, codes)
     # The coloured classes get most of the room.
     drawn = np.flatnonzero(data.hold_out(len(data) // 2))
     chosen = np.isin(codes[drawn], coloured)
     drawn = np.r_[drawn[chosen][: _MOST_DRAWN * 4 // 5], drawn[~chosen]][:_MOST_DRAWN]
-    rows, others = prepared.inputs.space.X, np.setdiff1d(np.arange(len(data)), drawn)[:_MOST_LEARNT_FROM]
+    rows, others = problem.inputs.space.X, np.setdiff1d(np.arange(len(data)), drawn)[:_MOST_LEARNT_FROM]
     if len(drawn) < 10 or not np.ptp(codes[others]):  # too few to split, so they are drawn under the plain distance
         drawn = np.arange(min(len(data), _MOST_DRAWN))
         places = _flattened(Space(rows[drawn]))

@@ -8,10 +8,10 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from nearwise.arrays import spans
 from nearwise.errors import InputError
-from nearwise.model.calibration import Calibration
-from nearwise.model.model import Model
 from nearwise.report.style import ACCENT, INK, MUTED, new_axes, short
+from nearwise.runtime.calibration import Calibration
 from nearwise.study.results import Study
+from nearwise.training.model import Model
 from nearwise.types import Array
 
 MOST_CLASSES = 20
@@ -139,9 +139,9 @@ def plot_precision(model: Model, ax: Axes | None = None) -> Axes:
 
 
 def _held_out(model: Model) -> Calibration:
-    if model.calibration_ is None:
+    if model.predictor_.decision.calibration is None:
         raise InputError("This model has no held-out probabilities to draw.")
-    return model.calibration_
+    return model.predictor_.decision.calibration
 
 
 def _in_percent(ax: Axes, across: str, up: str) -> Axes:

@@ -1,20 +1,25 @@
 """A study of one data set in plain words: who won, how well it will do, against what, and what to do next."""
 
-from nearwise.model.estimate import GOALS, Estimate
-from nearwise.model.methods import METHODS
+from nearwise.runtime.estimate import GOALS, Estimate
 from nearwise.study.trial import Trial
 from nearwise.words import counted, listing
 
 
 def verdict(trial: Trial, estimate: Estimate | None) -> str:
     winner, scores = trial.choice or "", trial.summary[trial.measure]
-    sentences = [f"The winner is {winner}" + (f": {METHODS[winner].description}." if winner in METHODS else ".")]
+    sentences = [
+        f"The winner is {winner}" + (f": {trial.method(winner).description}." if winner in trial.plan.named else ".")
+    ]
     if estimate is None:
         sentences.append(f"Its {GOALS[trial.plan.goal]} on held-out rows was {scores[winner]:.1%}.")
     else:
         sentences.insert(len(sentences) if estimate.beats_guessing else 0, str(estimate))
-    if rivals := [name for name in scores.index if name != winner and (_is_yardstick(name) or name == trial.default)]:
-        beside = (f"{_title(name)} scores {scores[name]:.1%}{_gap(trial, name)}" for name in rivals)
+    if rivals := [
+        name for name in scores.index if name != winner and (_is_yardstick(trial, name) or name == trial.default)
+    ]:
+        beside = (
+            f"{trial.method(name).yardstick or name} scores {scores[name]:.1%}{_gap(trial, name)}" for name in rivals
+        )
         sentences.append(f"On the same rows, {'; '.join(beside)}.")
     if round(100 * (lead := scores.iloc[0] - scores[winner]), 1) > 0:
         sentences.append(
@@ -23,12 +28,8 @@ def verdict(trial: Trial, estimate: Estimate | None) -> str:
     return " ".join(sentences)
 
 
-def _is_yardstick(name: str) -> bool:
-    return name not in METHODS or bool(METHODS[name].yardstick)
-
-
-def _title(name: str) -> str:
-    return (METHODS[name].yardstick if name in METHODS else "") or name
+def _is_yardstick(trial: Trial, name: str) -> bool:
+    return name not in trial.plan.named or bool(trial.method(name).yardstick)
 
 
 def _gap(trial: Trial, name: str) -> str:

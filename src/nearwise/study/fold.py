@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from nearwise.data.rows import Rows
 from nearwise.errors import InputError
 from nearwise.estimator import Needs
 from nearwise.io.modelfile import stored_size
-from nearwise.model.inputs import Inputs
-from nearwise.model.methods import Recipe
-from nearwise.model.training import Prepared
 from nearwise.pairwise.metrics import Metric
 from nearwise.pairwise.neighbors import neighbors
 from nearwise.pairwise.space import Space
 from nearwise.progress import listening
+from nearwise.runtime.inputs import Inputs
+from nearwise.selection.folds import queries_for
+from nearwise.selection.problem import Problem
 from nearwise.study.plan import Task
 from nearwise.study.records import Fold, Outcome
+from nearwise.training.methods import Recipe
 
 
 class Job(NamedTuple):
@@ -36,25 +38,29 @@ def run_fold(tasks: list[Task], job: Job) -> Fold:
     task = tasks[job.task]
     train, test = task.splits[job.fold]
     with listening(None):
-        prepared = Prepared(task.data if len(train) == len(task.data) else task.data.subset(train), task.scaling)
-        queries = Inputs(task.design.rows.take(test), prepared.preprocessor)
+        problem = Problem.of(task.data if len(train) == len(task.data) else task.data.subset(train), task.scaling)
+        rows = task.design.rows.take(test)
+        queries = queries_for(problem, rows)
         needs = {name: task.recipes[name].needs for name in job.methods}
-        shared = _share(prepared.inputs.space, queries.space, needs)
+        shared = _share(problem.inputs.space, queries.space, needs)
         classes = pd.Index(task.data.classes, object)
-        outcomes = {name: _outcome(prepared, queries, task.recipes[name], shared[name], classes) for name in needs}
+        outcomes = {name: _outcome(problem, rows, queries, task.recipes[name], shared[name], classes) for name in needs}
     return Fold(len(train), task.design.codes[test].tolist(), outcomes)
 
 
-def _outcome(prepared: Prepared, queries: Inputs, recipe: Recipe, shared: Seconds, classes: pd.Index) -> Outcome:
+def _outcome(
+    problem: Problem, rows: Rows, queries: Inputs, recipe: Recipe, shared: Seconds, classes: pd.Index
+) -> Outcome:
     try:
         start = perf_counter()
-        fitted = prepared.fit(recipe)
+        scorer, fitted = recipe.trainer.fit(problem)
         middle = perf_counter()
-        answers = fitted.predict(queries)
+        own = queries if fitted.features is problem.features else queries_for(fitted, rows)
+        answers = scorer.winners(own)
         seconds = middle - start + shared.fit, perf_counter() - middle + shared.predict
         if len(answers) != len(queries):
             raise ValueError(f"it gave {len(answers)} answers for {len(queries)} rows")
-        return Outcome(classes.get_indexer(answers).tolist(), *seconds, stored_size(fitted.estimator.unwrapped()))
+        return Outcome(classes.get_indexer(answers).tolist(), *seconds, stored_size(scorer))
     except Exception as error:  # one method's failure must not end the study
         return Outcome(error=f"{type(error).__name__}: {' '.join(str(error).split())}")
 

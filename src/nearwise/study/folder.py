@@ -18,9 +18,10 @@ from nearwise.io.modelfile import is_model_file
 from nearwise.study.plan import Task
 from nearwise.study.records import Fold, Outcome, Plan
 from nearwise.study.signatures import signature
+from nearwise.training.methods import METHODS
 from nearwise.types import Json
 
-FORMAT, VERSION = "nearwise study", 2
+FORMAT, VERSION = "nearwise study", 3
 # Each result, and what shows that a file of its name is ours
 _RESULTS = {
     "report.html": "(?s).*Made by nearwise",
@@ -111,9 +112,12 @@ class Folder:
         document = self._read(_PLAN)
         if document.get("format") != FORMAT or "datasets" not in document:
             raise InputError(f"{self.path} holds no readable study. {_WAY_OUT}")
-        if document.get("version") not in (1, VERSION):
+        if document.get("version") not in range(1, VERSION + 1):
             raise InputError(f"{self.path} was written by a newer nearwise. Upgrade to read it.")
-        return [Plan(**entry) for entry in document["datasets"]]
+        plans = [Plan(**entry) for entry in document["datasets"]]
+        if document["version"] < 3:  # those did not say which titles were the user's own
+            plans = [replace(plan, named={name: name for name in plan.methods if name in METHODS}) for plan in plans]
+        return plans
 
     def fold(self, dataset: int, place: int) -> Fold | None:
         """A fold's stored outcomes. If they cannot be read, they are simply computed again."""

@@ -14,11 +14,12 @@ from nearwise.data.rows import as_dataset, later_dataset
 from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.features.encoders.table import encoded_by
-from nearwise.model.methods import METHODS, SETS, Recipe, check_method, resolve
-from nearwise.model.training import Prepared, with_encoder
+from nearwise.features.fitting import with_encoder
+from nearwise.selection.problem import Problem
 from nearwise.study.records import Plan
 from nearwise.study.signatures import digest
 from nearwise.study.splits import Design, Protocol, fixed, resampled
+from nearwise.training.methods import METHODS, SETS, Recipe, Shape, check_method, resolve
 from nearwise.types import Data, Split
 from nearwise.words import listing
 
@@ -54,6 +55,7 @@ class Task:
             len(self.splits),
             self.notes,
             goal=self.protocol.goal,
+            named={title: each.method for title, each in self.recipes.items() if isinstance(each.method, str)},
         )
 
     def fingerprint(self, *more: object) -> str:
@@ -72,7 +74,7 @@ class Task:
 
 def plan_task(
     name: str, given: Labelled, test: Labelled | None, methods: Methods | None, protocol: Protocol
-) -> tuple[Task, Prepared]:
+) -> tuple[Task, Problem]:
     """The task, and all its rows prepared as the diagnosis and the refit need them."""
     named, optional = _named_methods("usual" if methods is None else methods)
     dataset, y, groups = unpack(name, given)
@@ -93,17 +95,16 @@ def plan_task(
             _test_set(name, test, dataset),
         )
     design = design._replace(rows=encoded_by(design.rows, list(data.rows.encoded)))
-    prepared = Prepared(data, protocol.scaling)
-    if costly := [title for title in optional if not METHODS[title].affordable(prepared.shape)]:
+    problem = Problem.of(data, protocol.scaling)
+    shape = Shape.of(problem)
+    if costly := [title for title in optional if not METHODS[title].affordable(shape)]:
         notes.append(f"Left out as too costly at this size, unless asked for by name: {', '.join(costly)}.")
     named = {title: method for title, method in named.items() if title not in costly}
     if not named:
         raise InputError(notes[-1])
-    recipes = {
-        title: resolve(method, prepared.shape, protocol.approximate, protocol.goal) for title, method in named.items()
-    }
-    scaling = prepared.preprocessor.settled_scaling
-    return Task(name, dataset, data, design, protocol, scaling, recipes, notes + design.notes), prepared
+    recipes = {title: resolve(method, shape, protocol.approximate, protocol.goal) for title, method in named.items()}
+    scaling = problem.settled_scaling
+    return Task(name, dataset, data, design, protocol, scaling, recipes, notes + design.notes), problem
 
 
 def _named_methods(methods: Methods) -> tuple[dict[str, AnyMethod], list[str]]:

@@ -15,6 +15,7 @@ class Plan:
     notes: list[str]
     fingerprint: str = ""
     goal: str = "accuracy"
+    named: dict[str, str] = field(default_factory=dict)  # for each title that stands for a method of ours, its name
 
 
 @dataclass(frozen=True)

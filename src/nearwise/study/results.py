@@ -10,12 +10,13 @@ import pandas as pd
 from nearwise.errors import InputError
 from nearwise.io.atomic import write_text
 from nearwise.io.write import csv_text
-from nearwise.model.model import Model
+from nearwise.runtime.estimate import Estimate
 from nearwise.study import advice
 from nearwise.study.latex import datasets_table, methods_table
 from nearwise.study.ranking import Ranking, rank
 from nearwise.study.tables import markdown, readable
 from nearwise.study.trial import Trial
+from nearwise.training.model import Model
 from nearwise.types import Json
 
 
@@ -79,16 +80,18 @@ class Study:
         return rank(complete, sizes=sizes)
 
     @property
+    def _estimate(self) -> Estimate | None:
+        return self.best_model.predictor_.decision.estimate if self.best_model else None
+
+    @property
     def verdict(self) -> str:
         if self.only:
-            return advice.verdict(self.only, self.best_model and self.best_model.evidence_)
+            return advice.verdict(self.only, self._estimate)
         return self.ranking.verdict if self.ranking else "There is too little evidence to rank the methods."
 
     def next_steps(self, model_file: str | None = None) -> list[str]:
         """What to do about the findings on one data set."""
-        return (
-            advice.next_steps(self.only, self.best_model and self.best_model.evidence_, model_file) if self.only else []
-        )
+        return advice.next_steps(self.only, self._estimate, model_file) if self.only else []
 
     @property
     def notes(self) -> list[str]:

@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 
+from nearwise.analysis.audit import audit_rows
+from nearwise.analysis.findings import Audit
 from nearwise.errors import InputError
 from nearwise.hubness.diagnosis import Diagnosis, diagnose_space
 from nearwise.io.modelfile import load
-from nearwise.model.audit import audit_rows
-from nearwise.model.findings import Audit
-from nearwise.model.model import Model
-from nearwise.model.training import Prepared
 from nearwise.pairwise.metrics import EUCLIDEAN
 from nearwise.pairwise.tasks import distribute
 from nearwise.progress import announce
+from nearwise.selection.problem import Problem
 from nearwise.study.fold import Job, run_fold
 from nearwise.study.folder import Folder
 from nearwise.study.plan import Datasets, Labelled, Methods, Task, by_name, plan_task, tests_by_name
@@ -23,6 +22,8 @@ from nearwise.study.results import Study
 from nearwise.study.signatures import signature
 from nearwise.study.splits import Protocol
 from nearwise.study.trial import Trial
+from nearwise.training.keeping import Kept
+from nearwise.training.model import Model
 from nearwise.types import Progress
 
 
@@ -93,13 +94,13 @@ def compare(
     {'knn': True, 'svm': True}
     """
     protocol = Protocol(folds, repeats, per_class, scaling, approximate, seed, encoder, goal)
-    tasks, prepared = plan_tasks(datasets, test, methods, protocol)
-    return run_study(tasks, prepared, None if out is None else Folder(out), overwrite, progress)
+    tasks, problem = plan_tasks(datasets, test, methods, protocol)
+    return run_study(tasks, problem, None if out is None else Folder(out), overwrite, progress)
 
 
 def run_study(
     tasks: list[Task],
-    prepared: Prepared | None,
+    problem: Problem | None,
     folder: Folder | None,
     overwrite: bool,
     progress: Progress | None = None,
@@ -108,13 +109,13 @@ def run_study(
     with folder.locked() if folder else nullcontext():
         if folder:
             folder.claim(tasks, overwrite)
-        findings = [_diagnose(number, task, prepared, folder) for number, task in enumerate(tasks)]
+        findings = [_diagnose(number, task, problem, folder) for number, task in enumerate(tasks)]
         trials = run_folds(tasks, folder, progress)
         for trial, found in zip(trials, findings, strict=True):
             trial.diagnosis, trial.audit = found
         study = Study(trials)
-        if prepared and study.best_method:
-            study.best_model = _refit(trials[0], tasks[0], prepared, study.best_method)
+        if problem and study.best_method:
+            study.best_model = _refit(trials[0], tasks[0], problem, study.best_method)
         if folder:
             study.write_tables(folder.path)
     return study
@@ -127,26 +128,26 @@ def score(datasets: Datasets, methods: Methods | None, protocol: Protocol, progr
 
 def plan_tasks(
     datasets: Datasets, test: Labelled | Mapping[str, Labelled] | None, methods: Methods | None, protocol: Protocol
-) -> tuple[list[Task], Prepared | None]:
-    """A task for each data set and, if there is only one, its rows prepared for the refit."""
-    named, tasks, prepared = by_name(datasets), [], None
+) -> tuple[list[Task], Problem | None]:
+    """A task for each data set and, if there is only one, its rows as the refit needs them."""
+    named, tasks, problem = by_name(datasets), [], None
     tests = tests_by_name(test, list(named))
     for name, given in named.items():
-        task, prepared = plan_task(name, given, tests.get(name), methods, protocol)
+        task, problem = plan_task(name, given, tests.get(name), methods, protocol)
         if not task.splits:
             raise InputError(f"{name} has too few rows or groups in each class to leave any for testing.")
         tasks.append(task)
-    return tasks, prepared if len(tasks) == 1 else None
+    return tasks, problem if len(tasks) == 1 else None
 
 
-def _diagnose(number: int, task: Task, prepared: Prepared | None, folder: Folder | None) -> tuple[Diagnosis, Audit]:
-    prepared = prepared or Prepared(task.data, task.scaling)
-    inputs = prepared.inputs_of(task.data)
+def _diagnose(number: int, task: Task, problem: Problem | None, folder: Folder | None) -> tuple[Diagnosis, Audit]:
+    problem = problem or Problem.of(task.data, task.scaling)
+    inputs = problem.inputs_of(task.data)
     space = inputs.space.under(EUCLIDEAN, task.protocol.approximate)
     announce("Diagnosing hubness")
     stored = folder.diagnosis(number) if folder else None
-    found = stored or diagnose_space(space, task.data, task.dataset.schema.n_features, prepared.preprocessor.scaling_)
-    audit = audit_rows(task.data, inputs.views.parts, space)
+    found = stored or diagnose_space(space, task.data, task.dataset.schema.n_features, problem.features.scaling)
+    audit = audit_rows(task.data, inputs, space)
     found.suspect_labels = audit.wrong_labels
     if folder:
         folder.put_diagnosis(number, found)
@@ -200,7 +201,7 @@ def _reuse(task: Task, jobs: list[Job]) -> list[str]:
     return [f"Reused from the folder: {', '.join(kept)}. --overwrite runs them again."] if kept else []
 
 
-def _refit(trial: Trial, task: Task, prepared: Prepared, name: str) -> Model:
+def _refit(trial: Trial, task: Task, problem: Problem, name: str) -> Model:
     announce(f"Fitting {name} on all rows")
     recipe, protocol = task.recipes[name], task.protocol
     model = Model(
@@ -210,7 +211,9 @@ def _refit(trial: Trial, task: Task, prepared: Prepared, name: str) -> Model:
         scaling=protocol.scaling,
         approximate=protocol.approximate,
     )
-    model.fit_prepared(prepared, recipe).evidence_ = trial.estimate(name)
+    predictor = model.train(Kept(task.data), problem, recipe).predictor_
+    # The study tested this recipe on more rows, or on the user's own test set.
+    model.predictor_ = replace(predictor, decision=replace(predictor.decision, estimate=trial.estimate(name)))
     return model
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nearwise.arrays import generator
+from nearwise.checks import check_choice, check_count
 from nearwise.data.copies import find_copies
 from nearwise.data.dataset import Dataset
 from nearwise.data.labels import encode_labels
@@ -15,9 +16,8 @@ from nearwise.data.rows import Rows, stacked
 from nearwise.data.training import TrainingData
 from nearwise.data.values import UNSEEN, label_codes
 from nearwise.errors import InputError
-from nearwise.estimator import check_choice, check_count
-from nearwise.features.preprocessor import SCALINGS
-from nearwise.model.estimate import GOALS
+from nearwise.features.views import SCALINGS
+from nearwise.runtime.estimate import GOALS
 from nearwise.types import Array, Data, Split
 from nearwise.words import counted, listing
 
@@ -88,8 +88,11 @@ def fixed(data: TrainingData, training: Dataset, test: Dataset) -> Design:
         notes.append(f"Test classes with no training rows count as errors: {listing(classes[unseen])}.")
         places[unseen] = len(labels) + np.arange(unseen.sum())
         labels += classes[unseen].astype(str).tolist()
-    named = {ids.name: ids for ids in test.id_columns}
-    pairs = [(training.groups, test.groups), *((ids, named.get(ids.name)) for ids in data.group_ids)]
+    named = {str(ids.name): ids for ids in test.id_columns}
+    pairs = [
+        (training.groups, test.groups),
+        *((data.rows.id_columns[name], named.get(name)) for name in data.group_ids),
+    ]
     reasons = {
         "are also training rows": _copied(data.rows, rows),
         "share a group or an id with training rows": np.any([_shared(*pair, len(rows)) for pair in pairs], axis=0),

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
+from nearwise.analysis.findings import Audit
 from nearwise.hubness.diagnosis import Diagnosis
-from nearwise.model.estimate import Estimate, goal_weights
-from nearwise.model.findings import Audit
-from nearwise.model.methods import METHODS
+from nearwise.runtime.estimate import Estimate, goal_weights
 from nearwise.study.plan import Task
 from nearwise.study.ranking import Ranking, rank_folds, rank_rows
 from nearwise.study.records import Fold, Outcome, Plan
+from nearwise.training.methods import Method, method_named
 from nearwise.types import Array
 
 COSTS = ["fit_seconds", "predict_seconds", "model_bytes"]
@@ -58,9 +58,13 @@ class Trial:
             *(f"{method} failed, and is left out: {why}" for method, why in self.failures.items()),
         ]
 
+    def method(self, title: str) -> Method:
+        """What stands behind a title. The user chooses those, so the title itself says nothing."""
+        return method_named(self.plan.named.get(title))
+
     @property
     def descriptions(self) -> pd.DataFrame:
-        lines = [(name, METHODS[name].description if name in METHODS else "your own") for name in self.methods]
+        lines = [(name, self.method(name).description) for name in self.methods]
         return pd.DataFrame(lines, columns=["method", "what it is"])
 
     @cached_property
@@ -107,7 +111,7 @@ class Trial:
     @property
     def default(self) -> str | None:
         """The most preferred of the methods that ran."""
-        known = {name: METHODS[name].preference for name in self.methods if name in METHODS}
+        known = {name: self.method(name).preference for name in self.methods}
         return max((name for name in known if known[name]), key=lambda name: known[name], default=None)
 
     @cached_property

@@ -64,23 +64,6 @@ def solve(cache: KernelCache, labels: Labels, bounds: Sequence[Array], tol: floa
     return [join(parts) for parts in zip(*waves, strict=True)]
 
 
-def solve_with_trial(
-    cache: KernelCache, labels: Labels, bounds: Array, held_out: Array, tol: float
-) -> tuple[Solution, Array]:
-    """Solve without some rows, then go on from there with them.
-
-    Also returns the first solution's output on each held-out row of each machine, in that order.
-    """
-    state, limit = _start(cache, labels, bounds)
-    absent = held_out[state.row]
-    state.limit[:] = np.where(absent, 0, limit)
-    _finish(cache, state, tol)
-    outputs = (np.sign(limit) - state.residual + state.intercept.repeat(np.diff(state.first)))[absent]
-    state.limit[:] = limit
-    _finish(cache, state, tol)
-    return _solution(state, len(bounds)), outputs
-
-
 def join(parts: Sequence[Solution]) -> Solution:
     if len(parts) == 1:
         return parts[0]

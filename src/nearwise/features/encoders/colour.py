@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
 
 from nearwise.arrays import unit_rows
-from nearwise.features.faces import resample
+from nearwise.features.gradients import resample
 from nearwise.types import Array
 
 _SIDE, _PATCH, _WAVES, _CELLS, _LEVELS = 32, 5, 4, 3, 5

@@ -37,7 +37,7 @@ def _parts(word: str) -> list[str]:
 
 
 def learn_ngrams(texts: Array) -> tuple[Encoder, Sparse]:
-    """The terms of all texts. In a fold, those that no training text has get no weight."""
+    """The terms of all texts, and their counts."""
     from sklearn.feature_extraction.text import CountVectorizer
 
     counter = CountVectorizer(analyzer=_terms, max_features=MOST_TERMS, dtype=np.float64)

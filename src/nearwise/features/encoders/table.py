@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
 from nearwise.arrays import spans
 from nearwise.data.encoder import Encoder
 from nearwise.data.images import as_colour
-from nearwise.data.rows import Rows
+from nearwise.data.rows import Rows, stacked
 from nearwise.errors import InputError, MissingExtraError, how_to_install
 from nearwise.features.encoders import colour, dlib, networks, sentences
 from nearwise.features.encoders.ngrams import count_ngrams, learn_ngrams
 from nearwise.features.encoders.store import stored
 from nearwise.features.encoders.weights import Unreachable, identity, locate, verify
 from nearwise.pairwise.tasks import run
-from nearwise.types import Array, Matrix
+from nearwise.types import Array, Matrix, is_sparse
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def _encode(encoder: Encoder, rows: Rows) -> Matrix:
 
 def encoded_by(rows: Rows, encoders: Sequence[Encoder]) -> Rows:
     """Later rows, with the vectors of a model's encoders."""
-    if all(encoder in rows.encoded for encoder in encoders):
+    if list(rows.encoded) == list(encoders):
         return rows
     return replace(
         rows, encoded={each: rows.encoded[each] if each in rows.encoded else _encode(each, rows) for each in encoders}
@@ -165,14 +166,30 @@ def encoded_by(rows: Rows, encoders: Sequence[Encoder]) -> Rows:
 
 
 def with_ngrams(rows: Rows) -> Rows:
-    """Rows that have lost their n-grams, with new ones."""
-    return replace(rows, encoded={**rows.encoded, **dict([learn_ngrams(_texts(rows))])}) if rows.texts.size else rows
+    """Rows of text, with n-grams that are learnt from them in place of any that they had."""
+    if not rows.texts.size:
+        return rows
+    encoded = {encoder: vectors for encoder, vectors in rows.encoded.items() if not encoder.vocabulary}
+    encoder, counts = learn_ngrams(_texts(rows))
+    return replace(rows, encoded=encoded | {encoder: counts})
 
 
-def with_new_terms(encoder: Encoder, rows: Rows) -> Encoder:
-    """The n-grams, and after them those that only these rows have."""
-    more = tuple(term for term in learn_ngrams(_texts(rows))[0].vocabulary if term not in encoder.places)
-    return replace(encoder, width=encoder.width + len(more), vocabulary=encoder.vocabulary + more)
+def with_more_rows(rows: Rows, more: Rows) -> Rows:
+    """Both, one after the other. The vocabulary gains the n-grams that only the later ones have."""
+    encoders = [with_terms_of(each, more) for each in rows.encoded]
+    widened = {
+        each: sparse.csr_array((X.data, X.indices, X.indptr), (len(rows), each.width)) if is_sparse(X) else X
+        for each, X in zip(encoders, rows.encoded.values(), strict=True)
+    }
+    return stacked([replace(rows, encoded=widened), encoded_by(more, encoders)])
+
+
+def with_terms_of(encoder: Encoder, rows: Rows) -> Encoder:
+    """An encoder of n-grams that has, after its own, those of these rows. Any other stays, and so does their own."""
+    if not encoder.vocabulary or encoder in rows.encoded:
+        return encoder
+    new = tuple(term for term in learn_ngrams(_texts(rows))[0].vocabulary if term not in encoder.places)
+    return replace(encoder, width=encoder.width + len(new), vocabulary=encoder.vocabulary + new) if new else encoder
 
 
 def title(encoder: Encoder) -> str:

@@ -1,0 +1,1 @@
+"""Questions about data: its wrong labels, its hubness, and the few rows that stand for all."""

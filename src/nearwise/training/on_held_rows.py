@@ -1,0 +1,140 @@
+"""The blend of a large set. Some rows are set aside before anything is chosen, and test it through updates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nearwise.data.rows import Rows
+from nearwise.data.training import TrainingData
+from nearwise.pairwise.tasks import run
+from nearwise.progress import announce
+from nearwise.runtime.blend import Blend
+from nearwise.runtime.members import Member
+from nearwise.selection.folds import Fitted, Fold, HeldOut, cross_fit, surroundings_of
+from nearwise.selection.learner import Learner, Members, Plan
+from nearwise.selection.problem import Problem
+from nearwise.selection.weights import Weighting, fit_weighting, parts_of
+from nearwise.training.trained import Request, Start, Trained, Tuning
+from nearwise.training.unlabelled import with_guesses
+from nearwise.types import Array
+
+# A fifth of the rows are held out, but at least and at most so many.
+_HELD_SHARE, _LEAST_HELD, _MOST_HELD = 0.2, 500, 3000
+
+
+def train_on_held_rows(problem: Problem, learners: Sequence[Learner], request: Request | None) -> Trained:
+    """Without a `request`, nothing is tested."""
+    start = request.start if request else None
+    held = _held_again(problem, start) if start else None
+    if start and held is not None:
+        problem = problem.under(start.features.with_terms_of(problem.data.rows))
+        plans, tuning = _resumed(start, learners), start.tuning
+    else:
+        held, n_rows = _held_anew(problem.data), len(problem.data.own)
+        if not len(held):
+            return _without_held_rows(problem, learners, request)
+        rest = problem.data.without(held)
+        problem = problem.scaled_by(rest)
+        plans = [plan for learner in learners for plan in learner.search(problem, rest)]
+        tuning = Tuning(held, min(len(held) / n_rows, _HELD_SHARE), n_rows, 0, [])
+    if request and request.unlabelled is not None:
+        problem = _with_guesses(problem, plans, held, request.unlabelled)
+
+    announce("Fitting on all rows")
+    fold = Fold(problem, (problem.data.without(held), held[:: len(held) // (2 * _MOST_HELD) + 1]))
+    members = [plan.fit(problem, fold.train_rows) for plan in plans]
+    trials = [each.trial for each in members if each.trial is not None]
+    scores = [trial.scores(fold.queries) for trial in trials]
+    blend = Blend(problem.data.classes, [each.final for each in members], *fit_weighting(problem, fold.rows, scores))
+    if request is None:
+        return Trained(Fitted(blend, problem))
+    familiarity = _familiarity(fold, trials, scores) if request.familiarity else None
+    held_out = HeldOut.of_logits(problem.data, fold.rows, _blind_logits(problem, fold.rows, scores), familiarity)
+    by_name = {each.name: each for each in learners}
+    kept = [by_name[trial.learner].worth_keeping(trial) for trial in trials]
+    return Trained(Fitted(blend, problem), held_out, replace(tuning, held=problem.data.numbers[held], trials=kept))
+
+
+def _held_anew(data: TrainingData) -> Array:
+    n_rows = len(data.own)
+    count = min(_MOST_HELD, max(int(_HELD_SHARE * n_rows), min(_LEAST_HELD, n_rows // 3)))
+    if len(held := np.flatnonzero(data.hold_out(count))):
+        return held
+    # With a few large groups, none may be free of the rows that were spared for their classes.
+    return next((test for _, test in data.whole_folds(5)), held)
+
+
+def _without_held_rows(problem: Problem, learners: Sequence[Learner], request: Request | None) -> Trained:
+    """Every group has a class of its own, so a trial would lack one. Then the whole recipe is tested on one fold."""
+
+    def fit(rows: Problem, tested: Rows | None = None) -> Fitted:
+        plans = [plan for learner in learners for plan in learner.search(rows, np.arange(len(rows)))]
+        if request and request.unlabelled is not None:
+            rows = _with_guesses(rows, plans, np.zeros(0, int), request.unlabelled, tested)
+        return Fitted(_untested_blend(rows, plans), rows)
+
+    if request is None:
+        return Trained(fit(problem))
+    splits = problem.data.fair_folds(5)[:1]
+    return Trained(
+        fit(problem), cross_fit(problem, splits, lambda fold, _: fit(fold.train, fold.held), request.familiarity)
+    )
+
+
+def _untested_blend(problem: Problem, plans: list[Plan]) -> Blend:
+    return Blend(problem.data.classes, [plan.fit(problem).final for plan in plans], *Weighting.untested(len(plans)))
+
+
+def _held_again(problem: Problem, start: Start) -> Array | None:
+    """The rows that were held out before, and the same share of the new ones.
+
+    None if they are no fair test any more: they share a group with rows that made the choice, or hold a whole class.
+    """
+    data = problem.data
+    was_held, known = np.isin(data.numbers, start.tuning.held), np.isin(data.numbers, start.known)
+    in_held_group, in_known_group = (np.isin(data.units, data.units[mask]) for mask in (was_held, known))
+    if (in_held_group & known & ~was_held).any():
+        return None
+    held = np.intersect1d(np.flatnonzero(in_held_group), data.own)
+    if len(free := np.intersect1d(np.flatnonzero(~in_known_group), data.own)):
+        share = int(start.tuning.held_share * (len(free) + len(start.known))) - int(
+            start.tuning.held_share * len(start.known)
+        )
+        untrained = np.delete(data.classes, data.codes[known & ~was_held])
+        held = np.union1d(held, free[data.subset(free, features=False).hold_out(share, spared=untrained)])
+    whole = len(held) and len(np.unique(data.codes[data.without(held)])) == len(data.classes)
+    return held if whole else None
+
+
+def _resumed(start: Start, learners: Sequence[Learner]) -> list[Plan]:
+    by_name = {each.name: each for each in learners}
+    pairs = zip(start.blend.members, start.tuning.trials, strict=True)
+    return [by_name[final.learner].resume(Members(final, trial), start.changed) for final, trial in pairs]
+
+
+def _with_guesses(
+    problem: Problem, plans: list[Plan], held: Array, unlabelled: Rows, tested: Rows | None = None
+) -> Problem:
+    """The held-out rows have no say in the guesses. Rows that belong with those, or with the `tested`, get none."""
+    rest = problem.data.without(held)
+    related = unlabelled.related_to(problem.data.rows.take(held) if tested is None else tested)
+    return with_guesses(problem, rest, _untested_blend(problem.take(rest), plans), unlabelled, np.flatnonzero(~related))
+
+
+def _blind_logits(problem: Problem, held: Array, scores: list[Array]) -> Array:
+    """Each fifth of the held-out rows is blended by weights that were fitted on the other four."""
+    parts, logits = parts_of(problem.data.subset(held, features=False)), np.empty(scores[0].shape)
+
+    def blend(part: int) -> None:
+        own = parts == part
+        weighting = fit_weighting(problem, held[~own], [each[~own] for each in scores])
+        logits[own] = weighting.logits([each[own] for each in scores])
+
+    run(blend, np.unique(parts).tolist())
+    return logits
+
+
+def _familiarity(fold: Fold, trials: list[Member], scores: list[Array]) -> Array:
+    fits = np.mean([trial.fits(fold.queries, own) for trial, own in zip(trials, scores, strict=True)], axis=0)
+    return surroundings_of(fold.train).familiarity(fits, fold.queries)
