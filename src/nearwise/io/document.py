@@ -56,7 +56,7 @@ def describe(value: Any, arrays: list[Array]) -> Any:
     if is_dataclass(value) and type(value) is record_class(kind):
         given = {each.name: item for each in fields(value) if (item := getattr(value, each.name)) is not each.default}
         return {"record": [kind, {name: describe(item, arrays) for name, item in given.items()}]}
-    if not hasattr(value, "get_params") or type(value) is not estimator_class(kind):
+    if estimator_class(kind) is not type(value):
         raise Foreign(kind)
     params = value.get_params(deep=False)
     # Splitters and generators are code. They matter only to a new fit, which then gets a plain stand-in.
