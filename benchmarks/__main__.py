@@ -13,6 +13,7 @@ from benchmarks import (
     files,
     gpu,
     neighbors,
+    rates,
     scale,
     study,
     svm,
@@ -26,6 +27,7 @@ SECTIONS = {
         default,
         encoders,
         answers,
+        rates,
         audit,
         svm,
         neighbors,
@@ -42,22 +44,28 @@ SECTIONS = {
 }
 WITHOUT_DATA = ["all-pairs", "one-per-class", "graph"]
 
-parser = argparse.ArgumentParser(
-    "python -m benchmarks",
-    description="Time nearwise beside its peers, on the same cores, and print Markdown tables.",
-    epilog="\n".join(f"{name:20}{function.__doc__}" for name, function in SECTIONS.items()),
-    formatter_class=argparse.RawDescriptionHelpFormatter,
-)
-parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"by default: {' '.join(WITHOUT_DATA)}")
-parser.add_argument("--data", help="the data folder; without it, generated data stands in")
-parser.add_argument("--sets", nargs="+", help="other data sets than a section's own")
-arguments = parser.parse_args()
-if unknown := set(arguments.sections) - set(SECTIONS):
-    parser.error(f"unknown section {min(unknown)}")
 
-warnings.simplefilter("ignore")
-data.FOLDER, data.CHOSEN = arguments.data, arguments.sets
-print(timing.machine())
-for name in arguments.sections or WITHOUT_DATA:
-    print(f"\n## {name}: {SECTIONS[name].__doc__}\n", flush=True)
-    SECTIONS[name]()
+def main():
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description="Time nearwise beside its peers, on the same cores, and print Markdown tables.",
+        epilog="\n".join(f"{name:20}{function.__doc__}" for name, function in SECTIONS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"by default: {' '.join(WITHOUT_DATA)}")
+    parser.add_argument("--data", help="the data folder; without it, generated data stands in")
+    parser.add_argument("--sets", nargs="+", help="other data sets than a section's own")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"unknown section {min(unknown)}")
+
+    warnings.simplefilter("ignore")
+    data.FOLDER, data.CHOSEN = arguments.data, arguments.sets
+    print(timing.machine())
+    for name in arguments.sections or WITHOUT_DATA:
+        print(f"\n## {name}: {SECTIONS[name].__doc__}\n", flush=True)
+        SECTIONS[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -25,6 +25,11 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
 
+def evenly(rows: Array, most: int | None) -> Array:
+    """At most so many of the rows, evenly spaced."""
+    return rows if most is None or len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
 def indices(rows: slice | Array) -> Array:
     return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows.astype(np.int64, copy=False)
 
@@ -82,12 +87,17 @@ def cells_of(X: Matrix, size: int, rows: Array | None = None) -> list[Array]:
 
 def equal_rows(X: Matrix) -> Array:
     """A number for each row, the same for equal rows."""
+    return renumbered(row_digests(X))
+
+
+def row_digests(X: Matrix) -> Array:
     if is_sparse(X):
         X = sparse.csr_array(X).sorted_indices()
-        rows = (X.indices[cut].tobytes() + X.data[cut].tobytes() for cut in map(slice, X.indptr[:-1], X.indptr[1:]))
+        columns = X.indices.astype(np.int64)
+        rows = (columns[cut].tobytes() + X.data[cut].tobytes() for cut in map(slice, X.indptr[:-1], X.indptr[1:]))
     else:
         rows = (row.tobytes() for cut in spans(len(X), 1024) for row in np.ascontiguousarray(X[cut]))
-    return renumbered(np.array([blake2b(row, digest_size=12).digest() for row in rows]))
+    return np.array([blake2b(row, digest_size=12).digest() for row in rows])
 
 
 def reciprocal(values: Array) -> Array:

@@ -85,9 +85,9 @@ class Classifier(ClassifierMixin, Estimator):
     def gives_probabilities(self) -> bool:
         return True
 
-    def landmarks(self, sample: Matrix | None) -> Matrix | None:
+    def landmarks(self) -> Matrix | None:
         """Vectors that show where the training rows lie. None if `familiarity` is a distance from those already."""
-        return sample
+        return None
 
     def unwrapped(self) -> BaseEstimator:
         """The estimator as its user knows it."""

@@ -9,6 +9,7 @@ from scipy import optimize, special
 from nearwise.types import Array
 
 _LEAST_EXPONENT = -40  # lower ones would lead to denormal float32 numbers, which are slow
+_MOST_FACTOR = 200  # on a member's scores; a larger one would only magnify a solver's rounding
 _MOST_SCORES = 2**19  # one number needs no more evidence than this
 
 
@@ -99,7 +100,7 @@ def brier_scores(logits: Array, truth: Array) -> Array:
 
 def fit_factors(members: Sequence[Array], truth: Array, weights: Array) -> Array:
     """The factors, none negative, on several sets of scores whose sum then has the least log loss."""
-    alone = np.array([fit_inverse_temperature(scores, truth)[0] for scores in members])
+    alone = np.minimum([fit_inverse_temperature(scores, truth)[0] for scores in members], _MOST_FACTOR)
     step = max(1, members[0].size // _MOST_SCORES)
     logits = np.array([factor * scores[::step] for factor, scores in zip(alone, members, strict=True)], np.float32)
     own, weights = (np.arange(logits.shape[1]), truth[::step]), weights[::step] / weights.mean()

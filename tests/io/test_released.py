@@ -92,6 +92,7 @@ def released():
             yield pytest.param(listing.with_name(f"{name}.nw"), answers, id=f"{listing.parent.name}-{name}")
 
 
+@pytest.mark.filterwarnings("ignore:A precision")
 @pytest.mark.parametrize(("path", "expected"), list(released()))
 def test_a_released_model_gives_the_same_answers(path, expected, tmp_path):
     nw.save(nw.load(path), tmp_path / "again.nw")
@@ -99,6 +100,8 @@ def test_a_released_model_gives_the_same_answers(path, expected, tmp_path):
         for key, found in answers_of(model, path.stem).items():
             if key in ("probabilities", "familiarity"):
                 assert_allclose(found, expected[key], atol=2e-4, err_msg=key)
+            elif key == "precise" and path.parent.name == "version2":  # a precision now needs a confidence bound
+                assert all(new in (old, "unknown") for new, old in zip(found, expected[key], strict=True))
             else:
                 assert found == expected[key], key
 

@@ -18,6 +18,7 @@ from nearwise.runtime.machines import LinearMachine
 from nearwise.runtime.maps import Map
 from nearwise.runtime.members import Member
 from nearwise.selection.folds import Fold
+from nearwise.selection.halving import Ranking
 from nearwise.selection.learner import Members
 from nearwise.selection.problem import Problem
 from nearwise.selection.weights import Weighting, parts_of
@@ -76,9 +77,9 @@ def watch(monkeypatch):
         monkeypatch.setattr(module, "fit_weighting", lambda *_: Weighting(np.ones(1), None))
     held_outs, folds, decide, start_fold = [], [], model.decide, Fold.__init__
 
-    def decide_watched(data, held_out, *options):
+    def decide_watched(decision, data, held_out, goal):
         held_outs.append(held_out)
-        return decide(data, held_out, *options)
+        return decide(decision, data, held_out, goal)
 
     def start_watched(fold, problem, split):
         folds.append([problem.data.numbers[rows] for rows in split])
@@ -155,6 +156,9 @@ class Direction:
     seed: int
     view = 0
 
+    def fits(self, scores):
+        return scores.max(axis=1)
+
     def member(self, problem):
         slopes = np.random.default_rng(self.seed).normal(size=(3, 8))
         return Member("random", "random", (), problem.data.classes, 0, Map(), LinearMachine(slopes, np.zeros(3)), None)
@@ -192,6 +196,7 @@ def test_no_row_has_a_say_in_the_blend_that_answers_it(monkeypatch, n_rows, clas
         return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(count)]
 
     monkeypatch.setattr(TrainingData, "folds", folds)
+    monkeypatch.setattr(Ranking, "beats_chance", lambda _: True)
     monkeypatch.setattr(TrainingData, "hold_out", lambda data, count: data.numbers < count)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(n_rows, 8)), rng.integers(3, size=n_rows)

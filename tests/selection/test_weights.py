@@ -3,8 +3,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, special
 
+from nearwise.kernel.candidates import USUAL, Candidate
+from nearwise.selection.folds import Fold
+from nearwise.selection.halving import Ranking, Trials
 from nearwise.selection.losses import best_temperatures, loss_table
-from nearwise.selection.weights import small_class_offsets
+from nearwise.selection.problem import Problem
+from nearwise.selection.weights import ensemble_selection, small_class_offsets
 
 
 @pytest.mark.parametrize("scale", [0.05, 1, 3])
@@ -32,3 +36,16 @@ def test_a_small_class_is_raised_only_as_far_as_the_others_can_bear():
     offsets = small_class_offsets(logits, truth, sizes)
     assert 1 <= np.sum((logits + offsets).argmax(axis=1) != truth) <= 4
     assert small_class_offsets(logits, truth, np.array([100, 100, 70])) is None
+
+
+def test_a_view_whose_scores_hardly_move_displaces_no_other():
+    """An SVM on a useless column gives nearly constant scores, which fit a huge weight."""
+    rng, y = np.random.default_rng(0), np.arange(200) % 4
+    problem = Problem.of_matrix(rng.normal(size=(200, 2)), y)
+    problem.inputs.views = problem.views * 2
+    good, flat = (Candidate(view, "plain", USUAL) for view in (0, 1))
+    noise = rng.normal(size=(2, 200, 4))
+    trials = Trials(problem)
+    scores = {good: np.eye(4)[y] + 0.3 * noise[0], flat: 1e-5 * (0.1 * np.eye(4)[y] + noise[1])}
+    trials.add([Fold(problem, (np.arange(0), np.arange(200)))], scores)
+    assert list(ensemble_selection(Ranking(trials, [good, flat]))) == [good]

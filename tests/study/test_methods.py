@@ -55,12 +55,12 @@ def test_npbasir_gets_nominal_columns(table):
 def test_the_saved_model_is_the_one_that_was_scored(monkeypatch):
     """The default SVM searches a smaller grid past 1,000 rows, which the whole set has and its folds do not."""
     grids, fit = set(), nw.OutputCodeSVCCV.fit
-    monkeypatch.setattr(nw.OutputCodeSVCCV, "fit", lambda self, *args: grids.add(self.Cs) or fit(self, *args))
+    monkeypatch.setattr(nw.OutputCodeSVCCV, "fit", lambda self, *args: grids.add(tuple(self.Cs)) or fit(self, *args))
     y = np.arange(1010) % 2
     nw.compare(
         {"d": (np.random.default_rng(0).normal(size=(1010, 2)) + 9 * y[:, None], y)}, methods="svm", folds=2, repeats=1
     )
-    assert len(grids) == 1
+    assert len([grid for grid in grids if len(grid) > 1]) == 1  # the others are its one choice, frozen
 
 
 def test_only_new_edited_and_failed_methods_run(table, tmp_path, monkeypatch):

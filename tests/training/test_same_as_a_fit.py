@@ -93,7 +93,7 @@ def test_any_sequence_of_changes(kind, seed, tmp_path):
 def test_a_large_model_keeps_its_tuning_and_stays_as_good(solver, monkeypatch, tmp_path):
     X, y = make_blobs(4000, 10, centers=14, cluster_std=3.5, random_state=0)
     first, new = np.arange(4000) < 1000, y == 5
-    method = nw.LearnedKernelClassifier(distance=["plain", "weighted"], kernel="rbf")
+    method = nw.LearnedKernelClassifier(distance=["plain", "whitened"], kernel="rbf")
     whole = nw.fit_model(X[first], y[first], method=method).score(X[~first], y[~first])
     nw.save(nw.fit_model(X[first & ~new], y[first & ~new], method=method), tmp_path / "m.nw")
     model = nw.load(tmp_path / "m.nw")
@@ -110,7 +110,7 @@ def test_a_large_model_keeps_its_tuning_and_stays_as_good(solver, monkeypatch, t
     assert_array_equal(model.explain([X[new].mean(axis=0)], top=1)["label"], [5])
 
 
-@pytest.mark.parametrize("cause", ["growth", "a category value", "a wild value", "a shared group", "nothing"])
+@pytest.mark.parametrize("cause", ["growth", "a category value", "a wild value", "nothing"])
 def test_a_large_model_is_tuned_anew_when_its_tuning_no_longer_suits(monkeypatch, cause):
     monkeypatch.setattr("nearwise.kernel.sizes.MOST_FOLDED", 100)
     rows, y = make_blobs(500, 3, centers=3, random_state=0)
@@ -121,12 +121,25 @@ def test_a_large_model_is_tuned_anew_when_its_tuning_no_longer_suits(monkeypatch
         X.loc[300, "site"] = "y"
     if cause == "a wild value":
         X.loc[300, "m0"] = 999_999
-    if cause == "a shared group":  # one new row is a copy of a held-out row, in the group of a row that made the choice
-        X.loc[300], groups[300] = X.loc[model.tuning_.held[0]], np.setdiff1d(range(300), model.tuning_.held)[0]
-        X, y, groups = (
-            pd.concat([X[:300], X[300:301], X[300:]]),
-            np.r_[y[:300], 0, 1, y[301:]],
-            np.r_[groups[:301], groups[300:]],
-        )
     model.update(X[300:stop], y[300:stop], groups[300:stop])
     assert (model.tuning_.n_rows == 300) == (cause == "nothing")
+
+
+@pytest.mark.parametrize("label", [3, 0], ids=["a new class", "a new kind of an old class"])
+def test_new_rows_may_differ_in_a_column_that_the_distance_has_dropped(monkeypatch, label):
+    monkeypatch.setattr("nearwise.kernel.sizes.MOST_FOLDED", 100)
+    rng, y = np.random.default_rng(0), np.arange(1100) % 3
+    X = rng.normal(size=(1100, 8)) + np.outer(4 * y, np.eye(8)[0])
+    X[800:, 5] += 6
+    model = nw.fit_model(X[:800], y[:800], method=nw.LearnedKernelClassifier(distance="focused", kernel="rbf"))
+    assert model.update(X[800:950], [label] * 150).score(X[950:], [label] * 150) > 0.9
+
+
+def test_a_held_out_row_that_gets_linked_to_the_others_tests_no_more(monkeypatch):
+    """The new row is a copy of a held-out one, in the group of a row that made the choice."""
+    monkeypatch.setattr("nearwise.kernel.sizes.MOST_FOLDED", 100)
+    X, y = make_blobs(300, 3, centers=3, random_state=0)
+    model = nw.fit_model(X, y, groups=np.arange(300), method=QUICK)
+    held = model.tuning_.held
+    model.update(X[[held[0]] * 2], y[[held[0]] * 2], [held[0], np.setdiff1d(range(300), held)[0]])
+    assert_array_equal(model.tuning_.held, held[1:])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_iris, make_blobs
 
 import nearwise as nw
 from nearwise.cli import main
@@ -128,7 +128,7 @@ def test_the_audits_findings_go_in_once_edited(tickets, kind):
     for model in (nw.load("new.nw"), nw.load("m.nw").update(findings)):
         assert_array_equal(kept_labels(model), y)
     with pytest.raises(nw.InputError, match="findings of other data"):
-        nw.load("m.nw").update(findings.assign(row=999, id="X", text="x"))
+        nw.load("m.nw").update(findings.assign(key="k0"))
 
 
 def test_rows_that_the_audit_asked_about_come_with_their_labels(tickets):
@@ -145,6 +145,50 @@ def test_true_labels_replace_guessed_ones():
     model.update(others[:30], truth[:30])
     assert len(kept_by(model.predictor_).unlabelled) == 60
     assert model.score(others[30:][truth[30:] == "upper"], ["upper"] * 20) > 0.8
+
+
+def test_line_numbers_never_replace_rows_even_in_sorted_files():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    for name, rows in (("a", slice(0, None, 2)), ("b", slice(1, None, 2)), ("c", slice(70, 72))):
+        (X[rows] + 0.01 * (name == "c")).assign(label=y).reset_index(drop=True).to_csv(f"{name}.csv")
+    assert main(["fit", "a.csv", "-o", "m.nw"]) == 0
+    for name, count in (("b", 150), ("c", 77)):
+        assert main(["update", "m.nw", f"{name}.csv", "-o", "new.nw"]) == 0
+        assert len(kept_labels(nw.load("new.nw"))) >= count - 1  # iris has one copy
+
+
+def test_findings_meet_their_rows_wherever_those_stand_and_unedited_ones_do_nothing():
+    (X, y), (more, truth) = samples(), samples(seed=1)
+    X, more, slipped = X.iloc[:, 1:], more.iloc[:, 1:], np.array(["upper", "upper", *truth[2:]])
+    findings = nw.audit(more, slipped).findings
+    findings.loc[findings["row"] == 0, "label"] = "low"
+    model = fit(X, y).update(more, slipped).rename({"upper": "top"}).update(findings)
+    assert kept_labels(model)[[0, 1, 60, 61]].tolist() == ["low", "middle", "low", "top"]
+
+
+def test_of_two_id_columns_the_finer_names_the_row():
+    X, y = samples()
+    X.insert(0, "patient_id", [f"P{number // 6}" for number in range(60)])
+    model = fit(X, y).update(X.iloc[:1, :2], ["upper"])
+    assert counts(model) == (0, 1, 0)
+
+
+def test_a_table_of_categories_that_comes_again_is_not_doubled():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.choice(list("abc"), (200, 3)), columns=list("xyz")), rng.choice(["p", "n"], 200)
+    assert counts(fit(X[:150], y[:150]).update(X, y)) == (50, 0, 150)
+
+
+def test_one_repeated_id_does_not_stop_the_others_from_correcting():
+    (X, y), (new, label) = samples(), samples(1, 100, seed=1)
+    rows = pd.concat([X[:4].assign(m0=X["m0"][:4] + 0.1), new, new])
+    assert counts(fit(X, y).update(rows, [*y[:4], *label, *label])) == (2, 4, 0)
+
+
+def test_known_rows_may_bring_their_groups():
+    X, y = samples()
+    model = fit(X.iloc[:, 1:], y).update(X.iloc[:, 1:], y, groups=np.arange(60) // 6)
+    assert len(set(kept_by(model.predictor_).data.rows.groups)) == 10
 
 
 def test_new_names_change_no_answer(solver):
@@ -229,7 +273,7 @@ def test_a_model_that_cannot_change_says_why_and_stays_whole(table, monkeypatch)
         model.rename({"low": "top", "mid": "top"})
     assert model.score(*table) > 0.9
     monkeypatch.setattr(keeping, "MOST_BYTES", 10)
-    monkeypatch.setattr(keeping, "_SAMPLE", 30)
+    monkeypatch.setattr(keeping, "SAMPLE", 30)
     more = table[0][:5].assign(ratio=np.arange(5) / 7)
     assert len(kept_labels(model.update(more, table[1][:5]))) == 95  # rows that were kept stay so
     assert "takes no updates" in model.fit(*table).notes_[-1]

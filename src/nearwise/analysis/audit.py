@@ -7,7 +7,9 @@ from scipy import sparse
 from nearwise.analysis.asking import worth_labelling
 from nearwise.analysis.findings import BAD_HUB, CONFLICT, OUTLIER, WRONG, Audit
 from nearwise.arrays import renumbered
+from nearwise.data.corrections import row_keys
 from nearwise.data.dataset import Dataset
+from nearwise.data.groups import groups_per_class
 from nearwise.data.rows import Rows, later_dataset
 from nearwise.data.training import TrainingData
 from nearwise.features.fitting import with_encoder
@@ -102,18 +104,20 @@ def audit_rows(data: TrainingData, inputs: Inputs, space: Space) -> Audit:
         "score": np.where(fair, judged.lead, np.minimum(judged.lead, 0)),
         "finding": np.select(list(findings.values()), list(findings), ""),
     }
-    return Audit(pd.DataFrame(table), _same_classes(data, suggested, counts), notes=list(data.notes))
+    flagged = np.flatnonzero(table["finding"] != "")
+    keys = pd.Series(row_keys(data.rows.take(flagged), data.labels[flagged]) if len(flagged) else [], flagged, object)
+    return Audit(pd.DataFrame(table), _same_classes(data, suggested, counts), notes=list(data.notes), keys=keys)
 
 
 def _spread_over_groups(data: TrainingData) -> Array:
-    return np.bincount(np.unique(np.column_stack([data.codes, data.units]), axis=0)[:, 0]) > 1
+    return groups_per_class(data.units, data.codes) > 1
 
 
 def _conflicts(data: TrainingData) -> Array:
     if data.copies is None:
         return np.zeros(len(data), bool)
     copies = renumbered(data.copies)
-    return np.bincount(np.unique(np.column_stack([copies, data.codes]), axis=0)[:, 0])[copies] > 1
+    return groups_per_class(data.codes, copies)[copies] > 1
 
 
 def _unexplained(judged: LeftOut, distances: Array) -> Array:

@@ -38,13 +38,15 @@ class Audit:
         and as `score` the model's doubt, up to 1.
     notes : list of str, optional
         What was found of groups and copies.
+    keys : Series, optional
+        For each row that has a finding, the `key` by which `update` knows it.
 
     Attributes
     ----------
     findings : DataFrame
-        The rows that have a finding, with their numbers as `row`: by kind, and the most suspect first.
+        The rows that have a finding, with their numbers as `row` and their `key`: by kind, and the most suspect first.
     table : DataFrame
-        What `nearwise audit` writes: `findings`, `same_classes` and the first 500 of `to_label`.
+        What `nearwise audit` writes, and `update` takes: `findings`, `same_classes` and the first 500 of `to_label`.
     verdict : str
         The counts, in words.
 
@@ -59,10 +61,12 @@ class Audit:
     same_classes: pd.DataFrame
     to_label: pd.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
+    keys: pd.Series | None = None
 
     @property
     def findings(self) -> pd.DataFrame:
         found = self.rows[self.rows["finding"] != ""].rename_axis("row").reset_index()
+        found["key"] = found["row"].map({} if self.keys is None else self.keys)
         kinds = pd.Index(list(_COUNTED_AS)).get_indexer(found["finding"])
         return found.iloc[np.lexsort((-found["score"], kinds))].reset_index(drop=True)
 
@@ -78,7 +82,7 @@ class Audit:
         if self.to_label is not None:
             parts.append(self.to_label.head(_MOST_TO_LABEL).assign(finding=LABEL_NEXT))
         table = pd.concat([part.astype(object) for part in parts], ignore_index=True).astype({"score": float})
-        order = ["finding", "row", "id", "text", "label", "suggested", "score"]
+        order = ["finding", "row", "id", "text", "label", "suggested", "score", "key"]
         return table[[name for name in order if name in table]]
 
     @property
@@ -95,9 +99,13 @@ class Audit:
             )
         return words
 
+    @property
+    def _top(self) -> pd.DataFrame:
+        return self.findings.head(10).drop(columns="key")
+
     def __repr__(self) -> str:
-        top = self.findings.head(10)
+        top = self._top
         return f"{self.verdict}\n\n{top.to_string(index=False, max_colwidth=60)}" if len(top) else self.verdict
 
     def _repr_html_(self) -> str:
-        return f"<p>{escape(self.verdict)}</p>{self.findings.head(10).to_html(index=False)}"
+        return f"<p>{escape(self.verdict)}</p>{self._top.to_html(index=False)}"

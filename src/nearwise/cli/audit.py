@@ -55,7 +55,11 @@ def audit(
     else:
         output.say(found.verdict)
         for kind, lines in table.groupby("finding", sort=False):
-            top = lines.head(10 if kind == "wrong label" else 5).drop(columns="finding").dropna(axis=1, how="all")
+            top = (
+                lines.head(10 if kind == "wrong label" else 5)
+                .drop(columns=["finding", "key"])
+                .dropna(axis=1, how="all")
+            )
             cells = readable(top, "{:.2f}".format).map(lambda cell: cell if len(cell) <= 60 else cell[:59] + "…")
             output.show(cells, f"{kind.capitalize()} (the first {len(top)} of {len(lines):,}):")
     output.note(f"Wrote {target}. Rows count from 0." if target else "Rows count from 0. -o FILE writes all findings.")

@@ -88,6 +88,7 @@ def predict(
     top: int = 1,
     precision: float | None = None,
     coverage: float | None = None,
+    reject: float | None = None,
     explain: bool = False,
     label: str | None = None,
     ignore: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
@@ -110,6 +111,8 @@ def predict(
         Answer only where this share of the answers will be right, such as 0.99.
     coverage
         Also give each row the fewest classes that hold the truth this often, such as 0.95.
+    reject
+        Answer "unknown" for unfamiliar rows, at the price of this share of known ones, such as 0.05.
     explain
         Also give the training rows that did most for each answer.
     label
@@ -135,7 +138,7 @@ def predict(
         tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held,
     ):
         answers = FilePrediction(
-            load_predictor(model), data, top, label, encoding, ignore, transpose, precision, coverage, explain
+            load_predictor(model), data, top, label, encoding, ignore, transpose, precision, coverage, explain, reject
         )
         records = []
         for number, table in enumerate(answers):
@@ -161,6 +164,7 @@ def update(
     forget: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     rename: Annotated[tuple[str, ...], Parameter(show_default=False)] = (),
     label: str | None = None,
+    groups: str | None = None,
     encoding: str | None = None,
     json: Json = False,
     resources: Resources = RESOURCES,
@@ -180,6 +184,8 @@ def update(
         OLD=NEW gives a class another name. Classes that end with one name merge. Repeat for more.
     label
         The label's column, if it has another name than in training.
+    groups
+        The column of the groups, if it has another name than in training.
     encoding
         The text's encoding, if it is misjudged.
     """
@@ -199,8 +205,8 @@ def update(
             raise InputError(f"{model} holds a bare {type(loaded).__name__}. Only a model from fit can be updated.")
         examples, news = loaded.predictor_.examples, None
         if data is not None:
-            id_columns = examples.rows.id_columns if examples else ()
-            news = read_news(data, loaded.schema_, id_columns, label=label, encoding=encoding)
+            id_columns = examples.rows.id_columns if examples else {}
+            news = read_news(data, loaded.schema_, id_columns, label=label, groups=groups, encoding=encoding)
         if isinstance(news, Dataset):
             output.note(news.summary)
         loaded.revise(Wishes(news, rename=_renamings(rename, loaded.classes_.tolist()), forget=forget or None))

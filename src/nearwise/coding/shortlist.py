@@ -130,13 +130,13 @@ class ShortlistSVC(ScoringClassifier):
 
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class: the highest output of a shortlisted machine."""
-        return self._by_batch(lambda rows: self.machine.fits(rows), X)
+        return self._by_batch(lambda rows: self.machine.listed_outputs(rows)[1].max(axis=1), X)
 
     def binary_outputs(self, X: Data) -> Array:
         """Rows x machines outputs. A machine that is not on a row's shortlist gives −inf."""
         return self._by_batch(lambda rows: self.machine.outputs(rows).T, X)
 
-    def landmarks(self, sample: Matrix | None) -> Matrix:
+    def landmarks(self) -> Matrix:
         return self.support_vectors_
 
     def _strips(self, count: int) -> list[slice]:

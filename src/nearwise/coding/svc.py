@@ -124,7 +124,7 @@ class CodedSVM(OutputCoded):
     def gives_probabilities(self) -> bool:
         return bool(self.probability)
 
-    def landmarks(self, sample: Matrix | None) -> Matrix:
+    def landmarks(self) -> Matrix:
         return self.support_vectors_
 
     def familiarity(self, X: Data) -> Array:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from nearwise.arrays import rows_by_class
 from nearwise.data import roles
 from nearwise.data.copies import Copies, find_copies
 from nearwise.data.groups import only_places
@@ -18,12 +20,15 @@ from nearwise.errors import InputError
 from nearwise.types import Array, Data
 from nearwise.words import listing
 
-Distances: TypeAlias = Callable[[Rows, Rows], Array]  # between each row and the one at its place among the others
+# Views x rows: how far each row lies from the one at its place among the others
+Distances: TypeAlias = Callable[[Rows, Rows], Array]
 TOO_FEW_CLASSES = "A model needs at least two classes, and fewer would be left."
 _NONE = -1
-# Ids are taken to be used anew if at least this many name other features than before, and those rows lie
-# this far from their namesakes, as a share of the distance between unrelated rows.
-_LEAST_NAMESAKES, _UNRELATED = 3, 0.7
+_MOSTLY = 0.9  # of the rows, which an id that names rows must be unique for
+# Ids are taken to be used anew if at least this many name other features than before, and those rows lie this far from
+# their namesakes, as a share of the distance between classmates. Line numbers often start again, so they need less.
+_LEAST_NAMESAKES, _UNRELATED, _UNRELATED_LINES = 3, 0.7, 0.3
+_LEAST_RESENT, _RESENT_LABELS = 10, 0.8  # rows that repeat old ones in order, with mostly their labels, are those rows
 
 
 class Edit(NamedTuple):
@@ -42,27 +47,27 @@ def with_rows(data: TrainingData, rows: Rows, y: Data, distances: Distances) -> 
     both = stacked([data.rows, rows])
     copies = find_copies(both)
     ids = _shared_ids(data.rows, rows)
-    ids_name_rows, notes = (False, ()) if ids is None else _ids_name_rows(ids, data.rows, rows, copies.equal, distances)
-    partners = np.full(len(rows), _NONE) if ids is None else _partners(ids, copies.equal, ids_name_rows)
+    ids_name_rows, notes = (False, ()) if ids is None else _ids_name_rows(ids, data, rows, copies.equal, distances)
+    partners = (
+        _resent(copies.equal, old_codes, new_codes) if ids is None else _partners(ids, copies.equal, ids_name_rows)
+    )
     paired = np.flatnonzero(partners != _NONE)
 
     codes = old_codes.copy()
     codes[partners[paired]] = new_codes[paired]
     added = partners == _NONE
-    if _has_true_copies(data.rows, copies):
+    if true_copies := _has_true_copies(data.rows, copies):
         has_own_id = added & (ids.new != "") if ids and ids_name_rows else np.zeros(len(rows), bool)
         codes, added = _matched_by_copy(copies, codes, new_codes, added, has_own_id)
 
     edited = paired[copies.equal[partners[paired]] != copies.equal[n_old + paired]]
     order = np.r_[:n_old, n_old + np.flatnonzero(added)]
     order[partners[edited]] = n_old + edited
-    if both.groups is not None:  # a corrected row stays in its group, unless it names another
-        moved = edited[both.groups[n_old + edited] == ""]
-        both.groups[n_old + moved] = both.groups[partners[moved]]
-    numbers = np.r_[data.numbers, data.numbers.max() + 1 + np.flatnonzero(added)]
+    regrouped = _share_groups(both, n_old, partners, copies.equal if true_copies else None)
+    numbers = np.r_[data.numbers, data.numbers.max() + 1 + np.arange(added.sum())]
     whole = len(order) == len(both)
     result = TrainingData.given(both if whole else both.take(order), classes, np.r_[codes, new_codes[added]], numbers)
-    corrected = np.count_nonzero((codes != old_codes) | (order[:n_old] >= n_old))
+    corrected = np.count_nonzero((codes != old_codes) | (order[:n_old] >= n_old) | regrouped)
     unchanged = max(len(rows) - added.sum() - corrected, 0)
     result = _without_empty_classes(result).with_groups(copies if whole else None)
     return Edit(result, int(added.sum()), int(corrected), int(unchanged), notes=notes)
@@ -74,28 +79,43 @@ class _Ids(NamedTuple):
     new: Array
 
     @property
-    def unique(self) -> bool:
-        return all(pd.Index(ids[ids != ""]).is_unique for ids in (self.old, self.new))
+    def distinct_share(self) -> float:
+        named = self.old[self.old != ""]
+        return len(set(named)) / max(len(named), 1)
+
+    @property
+    def are_line_numbers(self) -> bool:
+        """Whether the new ones count up from 0 or 1."""
+        return self.new[0] in ("0", "1") and self.new.tolist() == [
+            str(int(self.new[0]) + n) for n in range(len(self.new))
+        ]
 
 
 def _shared_ids(old: Rows, new: Rows) -> _Ids | None:
-    """Of the id columns that both have, the first that never repeats; or else the first."""
+    """Of the id columns that both have, the one that repeats least."""
     shared = [_Ids(name, ids, new.id_columns[name]) for name, ids in old.id_columns.items() if name in new.id_columns]
-    return next((ids for ids in shared if ids.unique), shared[0] if shared else None)
+    return max(shared, key=lambda ids: ids.distinct_share, default=None)
 
 
-def _ids_name_rows(ids: _Ids, old: Rows, new: Rows, equal: Array, distances: Distances) -> tuple[bool, tuple[str, ...]]:
+def _ids_name_rows(
+    ids: _Ids, old: TrainingData, new: Rows, equal: Array, distances: Distances
+) -> tuple[bool, tuple[str, ...]]:
     """Whether an id stands for one row, whatever its features. A file name, a person and a line number do not."""
-    if not ids.unique or old.schema.images or roles.names_people(ids.name):
+    if ids.distinct_share < _MOSTLY or new.schema.images or roles.names_people(ids.name):
         return False, ()
-    namesakes = only_places(ids.old, ids.new)
+    namesakes = _one_to_one(ids.old, ids.new)
     shared = np.flatnonzero(namesakes != _NONE)
     changed = shared[equal[namesakes[shared]] != equal[len(old) + shared]]
-    if len(changed) < _LEAST_NAMESAKES or 2 * len(changed) <= len(shared):
+    least, unrelated = (1, _UNRELATED_LINES) if ids.are_line_numbers else (_LEAST_NAMESAKES, _UNRELATED)
+    if len(changed) < least or 2 * len(changed) <= len(shared):
         return True, ()
-    strangers = np.random.default_rng(0).integers(len(old), size=len(changed))
-    apart, usual = (np.median(distances(old.take(some), new.take(changed))) for some in (namesakes[changed], strangers))
-    if apart < _UNRELATED * usual:
+    rng, by_class = np.random.default_rng(0), rows_by_class(old.codes)
+    some = rng.choice(changed, 100)
+    classmates = np.array([rng.choice(by_class[code]) for code in old.codes[namesakes[some]]])
+    apart, usual = (
+        np.median(distances(old.rows.take(each), new.take(some)), axis=1) for each in (namesakes[some], classmates)
+    )
+    if (apart <= unrelated * usual).all():
         return True, ()
     note = f"Ids such as {ids.new[changed[0]]!r} named quite different rows before, so their rows were added as new."
     return False, (note,)
@@ -103,11 +123,40 @@ def _ids_name_rows(ids: _Ids, old: Rows, new: Rows, equal: Array, distances: Dis
 
 def _partners(ids: _Ids, equal: Array, ids_name_rows: bool) -> Array:
     """For each new row, the old one that has its id. Unless ids name rows, it must have its features too."""
-    if ids_name_rows:
-        return only_places(ids.old, ids.new)
     both = np.r_[ids.old, ids.new]
     keys = np.where(both == "", "", both + "\t" + equal.astype(str).astype(object))
-    return only_places(keys[: len(ids.old)], keys[len(ids.old) :])
+    partners = only_places(keys[: len(ids.old)], keys[len(ids.old) :])
+    return np.where(partners == _NONE, _one_to_one(ids.old, ids.new), partners) if ids_name_rows else partners
+
+
+def _one_to_one(old_ids: Array, new_ids: Array) -> Array:
+    return np.where(pd.Index(new_ids).duplicated(keep=False), _NONE, only_places(old_ids, new_ids))
+
+
+def _resent(equal: Array, old_codes: Array, new_codes: Array) -> Array:
+    """For each new row, the old one that it is, if the file repeats the first or the last old rows in order."""
+    n_old, partners = len(old_codes), np.full(len(new_codes), _NONE)
+    count = min(n_old, len(new_codes))
+    for places in (np.arange(count), np.arange(n_old - count, n_old)):
+        in_order = count >= _LEAST_RESENT and np.ptp(equal[places]) and (equal[places] == equal[n_old:][:count]).all()
+        if in_order and np.mean(old_codes[places] == new_codes[:count]) >= _RESENT_LABELS:
+            partners[:count] = places
+    return partners
+
+
+def _share_groups(both: Rows, n_old: int, partners: Array, equal: Array | None) -> Array:
+    """A row that comes again keeps its group unless it names another. Changes `both`, and says which old rows moved."""
+    if (groups := both.groups) is None:
+        return np.zeros(n_old, bool)
+    before, paired = groups[:n_old].copy(), np.flatnonzero(partners != _NONE)
+    if equal is not None:
+        of_copies = (
+            pd.Series(groups[n_old:], equal[n_old:]).groupby(level=0).max().reindex(equal[:n_old], fill_value="")
+        )
+        groups[:n_old] = np.where(before == "", of_copies, before)
+    named = np.where(groups[n_old + paired] == "", groups[partners[paired]], groups[n_old + paired])
+    groups[partners[paired]] = groups[n_old + paired] = named
+    return groups[:n_old] != before
 
 
 def _has_true_copies(old: Rows, copies: Copies) -> bool:
@@ -158,8 +207,9 @@ def renamed_classes(classes: Array, names: Mapping[object, object]) -> tuple[Arr
     """The classes under their new names, and each old one's place among those. Two with one name become one."""
     if not isinstance(names, Mapping) or not names:
         raise InputError('Give the classes to rename as {"old": "new"}.')
-    if any(not str(name).strip() for name in names.values()):
-        raise InputError("A class cannot get an empty name.")
+    for name in names.values():
+        if not isinstance(name, str | Integral | np.bool_) or not str(name).strip():
+            raise InputError(f"A class's name is text or a whole number, not {name!r}.")
     renamed = _known_codes(classes, list(names))
     staying = np.delete(np.arange(len(classes)), renamed)
     targets = list(names.values())

@@ -87,7 +87,7 @@ def groups_from_ids(id_columns: Mapping[str, Array], codes: Array, groups: Array
             continue
         joined = joined_groups(groups, numbers)
         assert joined is not None
-        if _leaves_classes_to_test(joined, codes):
+        if leaves_classes_to_test(joined, codes):
             groups = joined
             used.append(name)
             count = counted(numbers.max() + 1, "group")
@@ -97,6 +97,11 @@ def groups_from_ids(id_columns: Mapping[str, Array], codes: Array, groups: Array
     return IdGroups(groups, used, notes)
 
 
-def _leaves_classes_to_test(groups: Array, codes: Array) -> bool:
-    n_groups = np.bincount(np.unique(np.column_stack([codes, groups]), axis=0)[:, 0])
+def groups_per_class(groups: Array, codes: Array) -> Array:
+    pairs = np.unique(groups.astype(np.int64) * (codes.max() + 1) + codes)
+    return np.bincount(pairs % (codes.max() + 1), minlength=codes.max() + 1)
+
+
+def leaves_classes_to_test(groups: Array, codes: Array) -> bool:
+    n_groups = groups_per_class(groups, codes)
     return bool(np.mean(n_groups[np.bincount(codes) > 1] > 1) > 0.5) if (n_groups > 1).any() else False

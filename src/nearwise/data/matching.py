@@ -27,7 +27,8 @@ def match_columns(table: Table, schema: Schema, choices: Choices) -> Match:
         others = [j for j in range(len(table.names)) if j not in features]
         label, ids = _named_roles(table, schema, label, others)
         groups = (roles.find_column(table.names, column.name) for column in schema.of_kind("group"))
-        return Match(features, label, ids, next(groups, None), True)
+        chosen = None if choices.groups is None else roles.chosen_column(table.names, choices.groups)
+        return Match(features, label, ids, next(groups, None) if chosen is None else chosen, True)
     ignored = {roles.chosen_column(table.names, name) for name in choices.ignore}
     return _by_position(table, schema, label, ignored)
 

@@ -1,9 +1,11 @@
 """Where a training row came from, and the number by which a model knows it."""
 
+import re
 from enum import IntEnum
 
 import numpy as np
 
+from nearwise.data.rows import Rows
 from nearwise.types import Array
 
 
@@ -22,6 +24,16 @@ class Origin(IntEnum):
 
 def unlabelled_numbers(count: int) -> Array:
     return -1 - 2 * np.arange(count)
+
+
+def as_words(name: object) -> str:
+    return re.sub(r"[_\W]+|(?<=[a-z])(?=[A-Z])", " ", str(name)).strip().lower()
+
+
+def is_class_name(rows: Rows, labels: Array) -> Array:
+    """Whether each row's text only spells its label."""
+    pairs = zip(rows.described()["text"], labels.astype(str), strict=True)
+    return np.array([len(text) <= 2 * len(label) and as_words(text) == as_words(label) for text, label in pairs])
 
 
 def name_numbers(first_rows: Array) -> Array:

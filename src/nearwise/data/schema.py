@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["number", "vector", "date", "category", "text", "id", "label", "group", "unused"]
@@ -61,6 +61,13 @@ class Schema:
     def is_text(self) -> bool:
         """Whether every feature is free text."""
         return bool(self.features) and all(column.kind == "text" for column in self.features)
+
+    @cached_property
+    def date_places(self) -> dict[str, int]:
+        """Where each date column stands among the numbers."""
+        numeric = self.of_kind(*NUMERIC)
+        starts = accumulate((column.width for column in numeric), initial=0)
+        return {column.name: start for column, start in zip(numeric, starts, strict=False) if column.kind == "date"}
 
     def of_kind(self, *kinds: str) -> list[Column]:
         return [column for column in self.columns if column.kind in kinds]

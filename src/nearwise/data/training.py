@@ -7,11 +7,12 @@ import numpy as np
 from nearwise.arrays import first_of_each_class, first_places, generator, renumbered
 from nearwise.data.copies import Copies, find_copies
 from nearwise.data.dataset import Dataset
-from nearwise.data.groups import encode_groups, groups_from_ids, joined_groups, named_groups
+from nearwise.data.groups import encode_groups, groups_from_ids, groups_per_class, joined_groups, named_groups
 from nearwise.data.labels import encode_labels, respelled
 from nearwise.data.origins import Origin
 from nearwise.data.rows import Rows, as_dataset
 from nearwise.data.splits import draw_per_class, stratified_folds
+from nearwise.data.time import time_blocks
 from nearwise.errors import InputError
 from nearwise.types import Array, Data, Matrix, Seed, Split
 
@@ -31,6 +32,7 @@ class TrainingData:
     grouped: bool = False  # there are groups that are more than copies
     group_ids: tuple[str, ...] = ()  # the id columns that mark groups
     notes: tuple[str, ...] = ()
+    runs: Array | None = None  # where the groups are blocks of time: the finer sets of rows that depend on each other
 
     @classmethod
     def of(cls, X: Data | Dataset, y: Data | None = None, groups: Data | None = None) -> "TrainingData":
@@ -57,7 +59,7 @@ class TrainingData:
         by_id = groups_from_ids(self.rows.id_columns, self.codes, named_groups(self.rows.groups))
         grouped = by_id.groups is not None
         data = replace(self, groups=by_id.groups, grouped=grouped, group_ids=tuple(by_id.columns))
-        return replace(data, copies=None, notes=tuple(by_id.notes)).with_copies(copies)
+        return replace(data, copies=None, runs=None, notes=tuple(by_id.notes)).with_copies(copies)
 
     def with_copies(self, found: Copies | None = None) -> "TrainingData":
         repeats, copies, _ = found or find_copies(self.rows)
@@ -66,6 +68,22 @@ class TrainingData:
         fate = "they look like chance, and are split freely" if copies is None else "copies stay on one side of a split"
         note = f"Rows that repeat another: {repeats:,}; {fate}."
         return replace(self, groups=joined_groups(self.groups, copies), copies=copies, notes=(*self.notes, note))
+
+    def with_near_copies(self, near: Array) -> "TrainingData":
+        """`near` has one number for each set of near copies."""
+        groups = joined_groups(self.groups, near)
+        assert groups is not None
+        if not (count := len(np.unique(self.units)) - groups.max() - 1):
+            return self
+        note = f"Rows that nearly repeat another: {count:,}; near copies stay on one side of a split."
+        return replace(self, groups=groups, notes=(*self.notes, note))
+
+    def with_time_blocks(self) -> "TrainingData":
+        if (found := time_blocks(self.rows, self.codes, self.units)) is None:
+            return self
+        note = f"Labels run in time, as {found.column!r} shows, so whole blocks of time are held out."
+        runs = joined_groups(self.groups, found.runs)
+        return replace(self, groups=found.blocks, runs=runs, grouped=True, notes=(*self.notes, note))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -78,6 +96,16 @@ class TrainingData:
     def units(self) -> Array:
         """A number for each row, which only the rows of one group share."""
         return np.arange(len(self)) if self.groups is None else self.groups
+
+    @property
+    def clusters(self) -> Array:
+        """A number for each set of rows that tend to be right or wrong together."""
+        return self.units if self.runs is None else self.runs
+
+    @property
+    def untestable(self) -> Array:
+        """The user's rows whose class has no other row, or no other group, to learn from."""
+        return self.own[groups_per_class(self.units, self.codes)[self.codes[self.own]] == 1]
 
     @property
     def own(self) -> Array:
@@ -102,6 +130,7 @@ class TrainingData:
             _among(self.groups, rows),
             _among(self.copies, rows),
             self.grouped,
+            runs=None if self.runs is None else self.runs[rows],
         )
 
     def extended(
@@ -121,6 +150,7 @@ class TrainingData:
             origins=np.r_[self.origins, np.full(len(codes), origin, np.int8)],
             counts=np.r_[self.counts, np.ones(len(codes), int) if sources is None else self.counts[sources]],
             groups=_among(groups, np.arange(len(groups))),
+            runs=None if self.runs is None else np.pad(self.runs, (0, len(codes))),  # added rows are never tested
             copies=None if self.copies is None else np.r_[self.copies, self.copies.max() + 1 + np.arange(len(codes))],
         )
 
@@ -148,6 +178,8 @@ class TrainingData:
     def folds(self, count: int, seed: Seed = None) -> list[Split]:
         """Stratified folds. There are fewer than `count` if the rows or groups run out."""
         own = self.own
+        if not len(own):
+            return []
         if len(own) == len(self):
             return stratified_folds(self.codes, self.groups, count, generator(seed))
         folds = stratified_folds(self.codes[own], _among(self.groups, own), count, generator(seed))
@@ -181,6 +213,8 @@ class TrainingData:
     def hold_out(self, count: int, seed: Seed = None, spared: Array | None = None) -> Array:
         """A mask of about `count` random rows, in whole groups. It leaves a row of each `spared` class, or of all."""
         rng, own = generator(seed), self.own
+        if not len(own):
+            return np.zeros(len(self), bool)
         if len(own) < len(self):
             return np.isin(np.arange(len(self)), own[self.subset(own, features=False).hold_out(count, rng)])
         order = rng.permutation(len(self))

@@ -12,12 +12,14 @@ from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.features.cells import log_normalised, principal_components, variable_genes
 from nearwise.features.columns import column_summary, fill_gaps
-from nearwise.features.encoders.table import with_encoders
+from nearwise.features.encoders.table import same_within, with_encoders
 from nearwise.features.faces import Eigenfaces
 from nearwise.features.flags import flagged_values, with_flags
+from nearwise.features.gaps import gap_shares
+from nearwise.features.near import near_copies
 from nearwise.features.scaling import Ranges, are_counts, is_flat, share_a_unit, tame_ranges, tamed
 from nearwise.features.tfidf import inverse_frequencies, sublinear
-from nearwise.features.views import IMAGE_SCALINGS, SCALINGS, Features
+from nearwise.features.views import IMAGE_SCALINGS, SCALINGS, Features, gradients_of
 from nearwise.pairwise.matrices import as_matrix
 from nearwise.pairwise.tiles import sparse_moments
 from nearwise.types import Array, Sparse, is_sparse
@@ -25,10 +27,24 @@ from nearwise.types import Array, Sparse, is_sparse
 
 def with_encoder(data: TrainingData, encoder: str, scaling: str) -> TrainingData:
     """Texts and images are encoded once, before any split. A scaling that the user names for images stands alone."""
-    if scaling in IMAGE_SCALINGS and encoder == "auto":
-        return data
-    rows, notes = with_encoders(data.rows, str(encoder))
-    return replace(data, rows=rows, notes=(*data.notes, *notes))
+    if scaling not in IMAGE_SCALINGS or encoder != "auto":
+        rows, notes = with_encoders(data.rows, str(encoder))
+        data = replace(data, rows=rows, notes=(*data.notes, *notes))
+    return with_dependent_rows_grouped(data, scaling)
+
+
+def with_dependent_rows_grouped(data: TrainingData, scaling: str) -> TrainingData:
+    """For encoded rows: near copies and blocks of time become groups."""
+    data = replace(data, rows=with_gradients(data.rows, scaling))
+    near = near_copies(data.rows, data.codes)
+    return (data if near is None else data.with_near_copies(near)).with_time_blocks()
+
+
+def with_gradients(rows: Rows, scaling: str) -> Rows:
+    """An image's gradient histograms depend on no other row, so they are computed once for all folds."""
+    if rows.schema.images and scaling in ("auto", "gradients"):
+        return replace(rows, gradients=gradients_of(rows))
+    return rows
 
 
 def fit_features(rows: Rows, scaling: str) -> Features:
@@ -37,6 +53,7 @@ def fit_features(rows: Rows, scaling: str) -> Features:
     ngrams = [counts for counts in rows.encoded.values() if is_sparse(counts)]
     term_weights = inverse_frequencies(ngrams[0]) if ngrams else np.zeros(0)
     features = Features(rows.schema, scaling, flagged_values(rows), list(rows.encoded), term_weights)
+    features = replace(features, most_gaps=float(gap_shares(rows).max()), same_within=same_within(features.encoders))
     if rows.schema.images or scaling in IMAGE_SCALINGS:
         return _for_images(features, rows)
     if not rows.numbers.shape[1] and not features.categories:  # there is only text
@@ -90,6 +107,8 @@ def _for_dense_rows(features: Features, X: Array) -> Features:
     features = _with_scaling_settled(_with_wild_columns(features, ranges, low, high), shared_unit)
     if len(wild := features.wild_columns):
         mean[wild], deviation[wild] = column_summary(tamed(X[:, wild], *features.tame_ranges))[2:]
+    dates = list(features.schema.date_places.values())
+    features = replace(features, date_ranges=np.array([low[dates], high[dates]]) if dates else None)
     start = 0
     for column in features.schema.of_kind("number", "date", "vector"):
         if column.width > 1:  # the places of a vector share one scale, which keeps its geometry

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from nearwise.features.cells import log_normalised
 from nearwise.features.columns import fill_gaps, has_gaps
 from nearwise.features.encoders.table import encoded_by, title
 from nearwise.features.flags import Categories, with_flags, without_flags
+from nearwise.features.gaps import gap_shares
 from nearwise.features.gradients import CELLS, ORIENTATIONS, SIDE, gradient_histograms
 from nearwise.features.scaling import tamed, untamed
 from nearwise.features.tfidf import weighted_counts, weighted_ngrams
@@ -61,6 +62,9 @@ class Features:
     genes: Array | None = None  # of cells: the variable genes, and their principal components
     components: Array | None = None
     eigenfaces: Transformer | None = None
+    date_ranges: Array | None = None  # the first and the last of each date column
+    most_gaps: float | None = None  # the largest share of gaps in a training row
+    same_within: float | None = None  # the encoder's own limit for two rows of one class
 
     def views(self, rows: Rows) -> list[Matrix]:
         """Each set of features on its own: those of the table or the images, and then each encoder's."""
@@ -73,6 +77,20 @@ class Features:
 
     def numbers(self, rows: Rows) -> Matrix:
         return self.joined(self.views(rows))
+
+    @cached_property
+    def for_joining(self) -> "Features":
+        """Without the encoders that `joined` would leave out."""
+        return replace(self, encoders=self.encoders[:1]) if self.encoders and self.encoders[0].source else self
+
+    def blank(self, rows: Rows) -> Array:
+        """Whether each row is empty, or mostly empty and emptier than any training row. Filled gaps look typical."""
+        if self.most_gaps is None:
+            return np.zeros(len(rows), bool)
+        if self.scaling in ("tfidf", "cells"):
+            return np.asarray(abs(rows.numbers).sum(axis=1)).ravel() == 0
+        shares = gap_shares(rows)
+        return (shares == 1) | (shares > max(self.most_gaps, 0.5))
 
     def joined(self, views: list[Matrix]) -> Matrix:
         """One matrix, for methods that cannot weigh the views. A pretrained encoder stands for the others."""
@@ -129,6 +147,9 @@ class Features:
         return X
 
     def _scaled(self, X: Matrix) -> Matrix:
+        if self.date_ranges is not None:  # a later date is read as the last one, or every later row would lie far out
+            dates, X = list(self.schema.date_places.values()), X.astype(np.float64)
+            X[:, dates] = np.clip(X[:, dates], *self.date_ranges)
         X = fill_gaps(self.tamed(X), self.mean)
         if self.scaling != "standard":
             return X

@@ -56,8 +56,12 @@ def describe(value: Any, arrays: list[Array]) -> Any:
     if is_dataclass(value) and type(value) is record_class(kind):
         given = {each.name: item for each in fields(value) if (item := getattr(value, each.name)) is not each.default}
         return {"record": [kind, {name: describe(item, arrays) for name, item in given.items()}]}
-    if estimator_class(kind) is not type(value):
+    if type(value) is not estimator_class(kind):
         raise Foreign(kind)
+    return _estimator(value, arrays)
+
+
+def _estimator(value: Any, arrays: list[Array]) -> Json:
     params = value.get_params(deep=False)
     # Splitters and generators are code. They matter only to a new fit, which then gets a plain stand-in.
     if "cv" in params and not isinstance(params["cv"], int | np.integer):
@@ -66,7 +70,7 @@ def describe(value: Any, arrays: list[Array]) -> Any:
         params["random_state"] = None
     state = {name: item for name, item in vars(value).items() if _ATTRIBUTE.fullmatch(name)}
     parts = ({name: describe(item, arrays) for name, item in part.items()} for part in (params, state))
-    return {"estimator": [kind, *parts]}
+    return {"estimator": [type(value).__name__, *parts]}
 
 
 class Reader:

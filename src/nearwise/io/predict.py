@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from nearwise.arrays import spans
 from nearwise.data.dataset import Dataset
 from nearwise.data.rows import Rows
 from nearwise.data.values import UNSEEN, label_codes
@@ -57,6 +56,8 @@ class FilePrediction:
         Adds the column `set`: classes that include the true one for about this share of rows.
     explain : bool, default=False
         Whether to add the column `because`: up to three training rows or prototypes that did most for the answer.
+    reject : float, optional
+        The share of known-class rows to turn away as unfamiliar, in place of the model's own.
     summary : str, default=""
         One line that says what was read. The iteration sets it, so leave it out.
     counts : Counter, optional
@@ -93,6 +94,7 @@ class FilePrediction:
     precision: float | None = None
     coverage: float | None = None
     explain: bool = False
+    reject: float | None = None
     summary: str = ""
     counts: Counter[str] = field(default_factory=Counter)
 
@@ -124,7 +126,7 @@ class FilePrediction:
         )
         for chunk in chunks:
             rows = Rows.of(model.features.schema, chunk.X)
-            cuts = spans(len(rows), 2**24 // len(model.classes))
+            cuts = model.batches(len(rows))
             table = pd.concat([self._answers(rows.take(cut)) for cut in cuts], ignore_index=True)
             if chunk.schema.faces:
                 table = table.astype({"prediction": object}).mask(chunk.id_columns[1] == "", axis=0)
@@ -140,7 +142,7 @@ class FilePrediction:
     def _answers(self, rows: Rows) -> pd.DataFrame:
         model = predictor_of(self.model)
         inputs = model.inputs(rows)
-        table = model.answer(inputs, self.top, self.precision, self.coverage)
+        table = model.answer(inputs, self.top, self.precision, self.coverage, self.reject)
         if self.explain:
             reasons = model.explain(inputs).sort_values("contribution", ascending=False, kind="stable")
             reasons = reasons.groupby("query").head(3)
@@ -175,11 +177,8 @@ class FilePrediction:
         """What became of the rows, in words."""
         counts, lines = self.counts, []
         answered = counts["right_answers"] + counts["wrong"]
-        calibration = predictor_of(self.model).decision.calibration
-        if self.precision is not None and calibration and calibration.least_confidence(self.precision) > 1:
-            lines.append(
-                f"A precision of {100 * self.precision:g}% is out of reach: no confidence gave it on held-out rows."
-            )
+        if self.precision is not None and (shortfall := predictor_of(self.model).decision.shortfall(self.precision)):
+            lines.append(shortfall)
         if self.precision is not None or counts["refused"]:
             lines.append(
                 f"Answered {1 - counts['refused'] / counts['rows']:.1%} of the rows, and refused {counts['refused']:,}."

@@ -5,7 +5,7 @@ Each format is one function in `FORMATS`. It only finds the cells; `data` settle
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -111,13 +111,14 @@ def read_queries(
     schema: Schema,
     *,
     label: str | int | None = None,
+    groups: str | None = None,
     encoding: str | None = None,
     ignore: Columns = None,
     transpose: bool = False,
     chunked: bool = True,
 ) -> Iterator[Dataset]:
     """Yield later rows, chunk by chunk, with the columns and kinds of the training rows."""
-    choices, name = Choices(_name(label), ignore=_names(ignore)), _stem(Path(path))
+    choices, name = Choices(_name(label), ignore=_names(ignore), groups=groups), _stem(Path(path))
     with _opened(Request(Path(path), choices, encoding, schema, transpose)) as (found, choices):
         if isinstance(found, Arrays):
             yield from later_arrays(found, schema, name, source.CHUNK_CELLS if chunked else 2**62)
@@ -135,10 +136,15 @@ def read_queries(
 
 
 def read_test_set(
-    path: str | os.PathLike[str], schema: Schema, *, label: str | None = None, encoding: str | None = None
+    path: str | os.PathLike[str],
+    schema: Schema,
+    *,
+    label: str | None = None,
+    groups: str | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """A whole file of later rows, each of which has a label."""
-    (data,) = read_queries(path, schema, label=label, encoding=encoding, chunked=False)
+    (data,) = read_queries(path, schema, label=label, groups=groups, encoding=encoding, chunked=False)
     if data.y is None or pd.isna(data.y).any():
         raise InputError(f"Every row of {path} needs a label.")
     return data
@@ -147,9 +153,10 @@ def read_test_set(
 def read_news(
     path: str | os.PathLike[str],
     schema: Schema,
-    id_columns: Collection[str],
+    id_columns: Mapping[str, Collection[str]],
     *,
     label: str | None = None,
+    groups: str | None = None,
     encoding: str | None = None,
 ) -> Dataset | Corrections:
     """What an update brings: new labels for known rows, or more rows. Images are read as in training, one row each."""
@@ -160,7 +167,7 @@ def read_news(
                 return corrections
     if schema.images:
         return read_dataset(path, faces=schema.faces)
-    return read_test_set(path, schema, label=label, encoding=encoding)
+    return read_test_set(path, schema, label=label, groups=groups, encoding=encoding)
 
 
 def read_unlabelled(path: str | os.PathLike[str], schema: Schema, *, encoding: str | None = None) -> Dataset:

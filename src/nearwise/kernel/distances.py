@@ -130,23 +130,26 @@ class Distance:
     most_columns: int | None = None  # of dense rows; None if it takes any rows, and keeps sparse ones sparse
     keeps_columns: bool = True  # so that a Manhattan distance still means something
     family: str = ""  # those of one family share work, and so a thread
+    selective: bool = False  # it shrinks what did not tell the known classes apart, and so may be blind to a new one
 
 
 # Equal evidence goes to the first, so the plainer come first.
 DISTANCES = {
     "plain": Distance(lambda _: Map()),
     "ranked": Distance(lambda sample: sample.ranks, 100, family="ranks"),
-    "weighted": Distance(lambda sample: sample.reweighted(sample.centred, 0.25)),
+    "weighted": Distance(lambda sample: sample.reweighted(sample.centred, 0.25), selective=True),
     "spherical": Distance(
         lambda sample: replace(sample.in_span(lambda s: s.whitened(1.0)), unit=True), 20_000, False, "span"
     ),
     "whitened": Distance(lambda sample: sample.in_span(lambda s: s.whitened(0.1)), 20_000, False, "span"),
-    "focused": Distance(lambda sample: sample.focused(sample.centred)),
+    "focused": Distance(lambda sample: sample.focused(sample.centred), selective=True),
     "projected": Distance(
-        lambda sample: sample.in_span(lambda s: s.projected(s.centred, 2, 0.35)), 20_000, False, "span"
+        lambda sample: sample.in_span(lambda s: s.projected(s.centred, 2, 0.35)), 20_000, False, "span", selective=True
     ),
-    "ranked-focused": Distance(lambda sample: sample.focused_ranks, 100, family="ranks"),
-    "ranked-projected": Distance(lambda sample: sample.projected(sample.focused_ranks, 1, 0.25), 100, False, "ranks"),
+    "ranked-focused": Distance(lambda sample: sample.focused_ranks, 100, family="ranks", selective=True),
+    "ranked-projected": Distance(
+        lambda sample: sample.projected(sample.focused_ranks, 1, 0.25), 100, False, "ranks", selective=True
+    ),
 }
 
 

@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from nearwise.kernel.candidates import Candidate, Head, candidates_for
+from nearwise.kernel.distances import DISTANCES
 from nearwise.kernel.growth import can_grow, grown, suits_growth
 from nearwise.kernel.search import final_maps, scores_on, search
 from nearwise.kernel.solvers import Job, Solved, solver_for
@@ -51,6 +52,9 @@ class KernelLearner:
             return plan
         return replace(plan, starts=(members.trial, final), changed=changed)
 
+    def is_selective(self, member: Member) -> bool:
+        return DISTANCES[member.settings[0]].selective
+
     def worth_keeping(self, trial: Member) -> Member | None:
         """Its centres are training rows, and its map is the final member's, so neither is kept twice."""
         if not can_grow(trial):
@@ -65,6 +69,11 @@ class KernelPlan:
     mapping: Map
     starts: tuple[Member, ...] = ()  # a member for each stage, to go on from
     changed: Array | None = None  # the numbers of the rows that those have not seen
+
+    def relearnt(self, problem: Problem) -> Plan:
+        return KernelPlan(
+            self.candidate, final_maps(problem, np.arange(len(problem)), [self.candidate])[self.candidate]
+        )
 
     def fit(self, problem: Problem, trial_rows: Array | None = None) -> Members:
         X, everyone = problem.views[self.candidate.view], np.arange(len(problem))

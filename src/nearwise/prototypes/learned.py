@@ -180,7 +180,7 @@ class HubPrototypeClassifier(ScoringClassifier, Resampler):
     def _winners(self, queries: Matrix) -> Array:
         return self._expansion.winners(self._stretched(queries), np.asarray, lambda _, errors: errors)
 
-    def landmarks(self, sample: Matrix | None) -> Matrix:
+    def landmarks(self) -> Matrix:
         return self.prototypes_
 
     def familiarity(self, X: Data) -> Array:

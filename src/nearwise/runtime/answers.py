@@ -17,8 +17,8 @@ def ranked_classes(shares: Array, classes: Array, top: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def class_sets(shares: Array, classes: Array, least: float) -> list[list[object]]:
-    """Each row's classes that have at least this probability, the likeliest first."""
+def class_sets(shares: Array, classes: Array, least: Array) -> list[list[object]]:
+    """Each row's classes that have at least their `least` probability, the likeliest first."""
     members = (np.flatnonzero(row >= least) for row in shares)
     return [
         classes[own[np.argsort(-row[own], kind="stable")]].tolist() for row, own in zip(shares, members, strict=True)

@@ -1,7 +1,8 @@
 """The default model's scorer: a weighted sum of its members' scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -29,22 +30,25 @@ class Blend(Record):
 
     def logits(self, inputs: Inputs) -> Array:
         """Rows x classes."""
-        total = np.zeros((len(inputs), len(self.classes)))
-        for member, weight in zip(self.members, self.weights, strict=True):
-            total += weight * aligned(member.scores(inputs), member.classes, self.classes)
-        return total if self.offsets is None else total + self.offsets
+        return self._blended(member.scores(inputs) for member in self.members)
 
     def probabilities(self, inputs: Inputs) -> Array:
         return softmax(self.logits(inputs))
+
+    def assess(self, inputs: Inputs) -> tuple[Array, Array]:
+        scores, fits = zip(*(member.scores_and_fits(inputs) for member in self.members), strict=True)
+        return softmax(self._blended(scores)), np.mean(fits, axis=0)
+
+    def _blended(self, scores: Iterable[Array]) -> Array:
+        parts = zip(self.members, self.weights, scores, strict=True)
+        total = reduce(np.add, (weight * aligned(own, member.classes, self.classes) for member, weight, own in parts))
+        return total if self.offsets is None else total + self.offsets
 
     def winners(self, inputs: Inputs) -> Array:
         if len(self.members) == 1 and self.offsets is None:
             return self.members[0].classes[self.members[0].winners(inputs)]
         cuts = spans(len(inputs), _MOST_CELLS // len(self.classes))
         return self.classes[np.concatenate([self.logits(inputs.take(cut)).argmax(axis=1) for cut in cuts])]
-
-    def fits(self, inputs: Inputs) -> Array:
-        return np.mean([member.fits(inputs) for member in self.members], axis=0)
 
     def landmarks(self, training: Callable[[], Matrix]) -> Matrix:
         return training()

@@ -1,69 +1,79 @@
-"""Any method's held-out scores, turned into probabilities, a threshold for a precision, and sets for a coverage."""
+"""Calibrated probabilities, and the thresholds that give a stated precision or coverage."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
 
 from nearwise.checks import check_number
+from nearwise.runtime.bounds import most_answered, rows_needed
 from nearwise.softmax import softmax
 from nearwise.types import Array
 
-_FLOORS = (1e-30, 1e-4, 1e-2, 1e-1)  # under a probability; a vote's 0 does not mean never
+_SLACK = 1e-9  # rounding must not move a row across a threshold that was taken from it
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    floor: float
+    floor: float  # is added to each probability: a vote's 0 does not mean never
     inverse_temperature: float
     confidences: Array  # of the held-out rows, falling
     right: Array  # whether each of those answers was
     true_shares: Array  # the probabilities that they gave their own classes, rising
+    true_classes: Array | None = None  # those classes, if each is to have its own coverage
+    design_effect: float = 1.0  # how many held-out rows are worth one independent row
 
-    @classmethod
-    def fit(cls, shares: Array, truth: Array, weights: Array) -> "Calibration":
-        """The temperature makes the mean confidence the accuracy, and the floor is the one with the least log loss."""
-        own, right = (np.arange(len(truth)), truth), shares.argmax(axis=1) == truth
-        # One more row is taken to be answered by chance, so that a clean sweep gives no certainty.
-        accuracy = (np.average(right, weights=weights) * len(truth) + 1 / shares.shape[1]) / (len(truth) + 1)
-
-        def tried(floor: float) -> tuple[float, float, float]:
-            logits = np.log(shares + floor)
-            gaps = (logits - logits.max(axis=1, keepdims=True)).astype(np.float32)
-
-            def excess(log_factor: float) -> float:
-                return float(
-                    np.average(1 / np.exp(np.float32(np.exp(log_factor)) * gaps).sum(axis=1), weights=weights)
-                    - accuracy
-                )
-
-            low, high = np.log([1e-3, 5.0])
-            factor = np.exp(
-                low if excess(low) > 0 else high if excess(high) < 0 else optimize.brentq(excess, low, high, xtol=0.01)
-            )
-            return -np.average(np.log(softmax(logits, factor)[own]), weights=weights), floor, float(factor)
-
-        _, floor, factor = min(map(tried, _FLOORS))
-        shares = softmax(np.log(shares + floor), factor)
-        order = np.argsort(-shares.max(axis=1), kind="stable")
-        return cls(floor, factor, shares.max(axis=1)[order], right[order], np.sort(shares[own]))
-
-    def probabilities(self, shares: Array) -> Array:
-        """The order of the classes does not change."""
-        tiny = 1e-9 * shares  # the floor would tie the least likely classes
-        return softmax(np.log(shares + self.floor), self.inverse_temperature) * (1 - 1e-9) + tiny
+    def probabilities(self, raw: Array) -> Array:
+        return calibrated(raw, self.floor, self.inverse_temperature)
 
     def least_confidence(self, precision: float) -> float:
-        """The lowest confidence above which so many held-out answers were right. Infinite if there is none."""
+        """The lowest confidence from which the held-out answers show this precision. Infinite if there is none."""
         check_number("precision", precision, "between 0 and 1, such as 0.99", lambda v: 0 < v < 1)
-        # One more wrong answer is assumed, so a short run of right ones proves nothing.
-        reached = np.cumsum(self.right) >= precision * np.arange(2, len(self.right) + 2)
-        reached &= np.diff(self.confidences, append=-1) < -1e-9  # equal confidences are answered together
-        last = np.flatnonzero(reached).max(initial=-1)
-        return np.inf if last < 0 else 0.0 if last == len(reached) - 1 else float(self.confidences[last]) - 1e-9
+        count = most_answered(self._errors, self._cuts, precision, self.design_effect)
+        if count == len(self.right):
+            return 0.0
+        return float(self.confidences[count - 1]) - _SLACK if count else np.inf
 
-    def least_share(self, coverage: float) -> float:
-        """The probability from which a class joins a row's set: split conformal prediction (Sadinle et al. 2019)."""
+    def growth_needed(self, precision: float) -> float | None:
+        """How many times as many held-out rows would show this precision. None if no answers are right often enough."""
+        needed = rows_needed(self._errors, self._cuts, precision, self.design_effect)
+        return None if needed is None else needed / len(self.right)
+
+    @property
+    def _errors(self) -> Array:
+        return np.cumsum(~self.right)
+
+    @property
+    def _cuts(self) -> Array:
+        """The counts of rows that a threshold can answer. Equal confidences are answered together."""
+        return np.flatnonzero(np.diff(self.confidences, append=-1) < -_SLACK) + 1
+
+    def least_shares(self, coverage: float, n_classes: int) -> Array:
+        """The probability from which each class joins a row's set: split conformal prediction (Sadinle et al. 2019).
+
+        With `true_classes`, each class that has enough rows gets its own threshold, and the others share one.
+        """
         check_number("coverage", coverage, "between 0 and 1, such as 0.95", lambda v: 0 < v < 1)
-        missed = int((1 - coverage) * (len(self.true_shares) + 1) + 1e-9)
-        return float(self.true_shares[missed - 1]) - 1e-9 if missed else 0.0
+        if self.true_classes is None:
+            return np.full(n_classes, _least_share(self.true_shares, coverage))
+        enough = _allowed_misses(np.bincount(self.true_classes, minlength=n_classes), coverage) > 0
+        others = self.true_shares[~enough[self.true_classes]]
+        shared = _least_share(others if _allowed_misses(len(others), coverage) else self.true_shares, coverage)
+        least = np.full(n_classes, shared)
+        for code in np.flatnonzero(enough):
+            least[code] = _least_share(self.true_shares[self.true_classes == code], coverage)
+        return least
+
+
+def calibrated(raw: Array, floor: float, inverse_temperature: float) -> Array:
+    """The order of the classes does not change."""
+    tie_breaker = _SLACK * raw  # the floor would tie the least likely classes
+    return softmax(np.log(raw + floor), inverse_temperature) * (1 - _SLACK) + tie_breaker
+
+
+def _allowed_misses(count: int | Array, coverage: float) -> Array:
+    return np.floor((1 - coverage) * (np.asarray(count) + 1) + _SLACK).astype(int)
+
+
+def _least_share(rising: Array, coverage: float) -> float:
+    missed = int(_allowed_misses(len(rising), coverage))
+    return float(rising[missed - 1]) - _SLACK if missed else 0.0

@@ -21,6 +21,7 @@ class Estimate:
     score: float
     rows: float  # the count of independent rows that would be as much evidence
     baseline: float  # what always guessing the largest class would score
+    untested: float = 0.0  # the share of the score that could not be tested, and was counted as wrong
 
     @classmethod
     def of(cls, goal: str, truth: Array, right: Array, units: Array, codes: Array) -> "Estimate":
@@ -51,6 +52,10 @@ class Estimate:
             f"(95% interval {low:.1%} to {high:.1%}); "
             f"always guessing the largest class would score {self.baseline:.1%}."
         )
+        if self.untested >= 0.005:
+            words += (
+                f" It counts as wrong the {self.untested:.0%} that could not be tested, being alone in their class."
+            )
         return (
             words
             if self.beats_guessing

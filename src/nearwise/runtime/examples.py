@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nearwise.arrays import evenly
 from nearwise.data.images import shrunk
 from nearwise.data.rows import Rows
 from nearwise.features.columns import has_gaps
@@ -54,7 +55,7 @@ class StoredRows(Record):
             numbers,
             self.categories,
             np.array(self.texts, object).reshape(len(self.texts), len(self.categories)).T,
-            dict(zip(encoders, self.vectors, strict=True)),
+            dict(zip(encoders, self.vectors[: len(encoders)], strict=True)),
             {name: np.array(ids, object) for name, ids in self.id_columns.items()},
             None if self.groups is None else np.array(self.groups, object),
         )
@@ -73,14 +74,14 @@ class Examples(Record):
     trained: Array  # False for later copies, and for unlabelled rows that got no clear label
     whole: bool  # if not, they are only a sample
 
-    def inputs(self, features: Features) -> Inputs:
-        """The rows that trained."""
-        rows = self.rows.restored(features)
-        return Inputs(rows if self.trained.all() else rows.take(np.flatnonzero(self.trained)), features)
+    def inputs(self, features: Features, most: int | None = None) -> Inputs:
+        """The rows that trained, or at most so many of them."""
+        rows, places = self.rows.restored(features), evenly(np.flatnonzero(self.trained), most)
+        return Inputs(rows if len(places) == len(rows) else rows.take(places), features)
 
-    def space(self, features: Features | None) -> Space:
+    def space(self, features: Features | None, most: int | None = None) -> Space:
         assert features is not None
-        return self.inputs(features).space
+        return self.inputs(features.for_joining, most).space
 
     def described(self, places: Array) -> dict[str, Array]:
         """The columns that name some of them in an explanation. An added row has the number −1."""

@@ -31,9 +31,10 @@ class Machine(Record):
     def winners(self, queries: Matrix) -> Array:
         return self.scores(queries).argmax(axis=0)
 
-    def fits(self, queries: Matrix, scores: Array | None = None) -> Array:
-        """How well each row fits its best class, from −1 to 1. Its `scores` may be known already."""
-        return (self.scores(queries) if scores is None else scores).max(axis=0)
+    def scores_and_fits(self, queries: Matrix) -> tuple[Array, Array]:
+        """Also how well each row fits its best class, from −1 to 1."""
+        scores = self.scores(queries)
+        return scores, scores.max(axis=0)
 
     def leads(self, queries: Matrix, first: Array, second: Array) -> Array:
         """Queries x centres: what each centre adds to each query's lead of one class over another."""
@@ -53,8 +54,9 @@ class LinearMachine(Machine):
     def strips(self, count: int) -> list[slice]:
         return strips(count, max(self.weights.shape), 1024)
 
-    def fits(self, queries: Matrix, scores: Array | None = None) -> Array:
-        return fits_of_logits(self.scores(queries) if scores is None else scores)
+    def scores_and_fits(self, queries: Matrix) -> tuple[Array, Array]:
+        scores = self.scores(queries)
+        return scores, fits_of_logits(scores)
 
 
 def fits_of_logits(scores: Array) -> Array:
@@ -124,9 +126,9 @@ class PairMachine(KernelMachine):
     def winners(self, queries: Matrix) -> Array:
         return self.expansion.winners(queries, self._decoded, lambda _, errors: self._mean(errors, errors) / 2)
 
-    def fits(self, queries: Matrix, scores: Array | None = None) -> Array:
+    def scores_and_fits(self, queries: Matrix) -> tuple[Array, Array]:
         outputs = self.expansion(queries)
-        return self._mean(outputs, -outputs).max(axis=0)
+        return self._decoded(outputs), self._mean(outputs, -outputs).max(axis=0)
 
     def _weight_gaps(self, first: Array, second: Array) -> Matrix:
         return sparse.csr_array(self.code[first] - self.code[second]) @ self.weights

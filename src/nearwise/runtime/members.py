@@ -35,11 +35,10 @@ class Member(Record):
         """The place of each row's highest score, which can be found sooner than the scores."""
         return self._by_strip(inputs, lambda rows, _: self.machine.winners(rows))
 
-    def fits(self, inputs: Inputs, scores: Array | None = None) -> Array:
-        """How well each row fits its best class, from −1 to 1. Its `scores` may be known already."""
-        return self._by_strip(
-            inputs, lambda rows, cut: self.machine.fits(rows, None if scores is None else scores[cut].T)
-        )
+    def scores_and_fits(self, inputs: Inputs) -> tuple[Array, Array]:
+        """Also how well each row fits its best class, from −1 to 1."""
+        both = self._by_strip(inputs, lambda rows, _: np.vstack(self.machine.scores_and_fits(rows)).T)
+        return both[:, :-1], both[:, -1]
 
     def leads(self, inputs: Inputs, first: Array, second: Array) -> Array:
         """Rows x `support`: what each training row adds to each row's lead of one label over another."""

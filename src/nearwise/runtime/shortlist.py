@@ -62,9 +62,17 @@ class ShortlistMachine(KernelMachine):
 
     def scores(self, queries: Matrix) -> Array:
         lists, bonuses = self._candidates(queries)
+        return self._among_all(lists, self.expansion.listed(queries, lists, bonuses))
+
+    def scores_and_fits(self, queries: Matrix) -> tuple[Array, Array]:
+        lists, bonuses = self._candidates(queries)
+        outputs = self.expansion.listed(queries, lists, np.zeros(lists.shape))
+        return self._among_all(lists, outputs + bonuses), outputs.max(axis=1)
+
+    def _among_all(self, lists: Array, scores: Array) -> Array:
         # The classes that were not asked score so low that together they get a probability of at most 1 in 10,000.
         drop = np.log(1e4 * len(self.intercepts)) / self.inverse_temperature
-        return among_all(lists, self.expansion.listed(queries, lists, bonuses), len(self.intercepts), drop)
+        return among_all(lists, scores, len(self.intercepts), drop)
 
     def strips(self, count: int) -> list[slice]:
         return strips(count, len(self.intercepts) // 4, BATCH)
@@ -76,9 +84,6 @@ class ShortlistMachine(KernelMachine):
         """Each query's shortlist, and the outputs of those machines."""
         lists = self.centroids.shortlists(queries)[0]
         return lists, self.expansion.listed(queries, lists, np.zeros(lists.shape))
-
-    def fits(self, queries: Matrix, scores: Array | None = None) -> Array:
-        return self.listed_outputs(queries)[1].max(axis=1)
 
     def outputs(self, queries: Matrix) -> Array:
         return among_all(*self.listed_outputs(queries), len(self.intercepts), np.inf)

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearwise.arrays import evenly
 from nearwise.data.origins import Origin
 from nearwise.data.rows import Rows
 from nearwise.data.training import TrainingData
 from nearwise.progress import announce, listening
+from nearwise.runtime.familiarity import Surroundings
 from nearwise.runtime.inputs import Inputs
 from nearwise.runtime.members import aligned, places_among
-from nearwise.runtime.scorer import Scorer, Surroundings
+from nearwise.runtime.scorer import Scorer
 from nearwise.selection.problem import Problem
 from nearwise.softmax import softmax
 from nearwise.types import Array, Matrix, Split
@@ -39,6 +41,13 @@ class Fold:
     def held(self) -> Rows:
         return self._problem.data.rows.take(self.rows)
 
+    def familiarity(self, fits: Array, most_landmarks: int) -> Array:
+        if self._problem.scaling is None:
+            landmarks = landmarks_of(self._problem, most_landmarks, self.train_rows)
+        else:
+            landmarks = landmarks_of(self.train, most_landmarks)
+        return Surroundings(landmarks, self.queries.features).familiarity(fits, self.queries)
+
     def aligned(self, scores: Array) -> Array:
         """Scores for all classes, from those for the classes that trained."""
         return aligned(scores, self.train.data.classes, self.classes)
@@ -54,7 +63,7 @@ class HeldOut(NamedTuple):
     """What a method made of rows that played no part in its fit or its tuning. No row comes twice."""
 
     numbers: Array  # of the rows
-    groups: Array
+    clusters: Array  # rows of one cluster tend to be right or wrong together
     truth: Array  # as places among the classes, as the answers are
     answers: Array
     probabilities: Array | None
@@ -69,7 +78,7 @@ class HeldOut(NamedTuple):
         probabilities: Array | None,
         familiarity: Array | None = None,
     ) -> "HeldOut":
-        return cls(data.numbers[rows], data.units[rows], data.codes[rows], answers, probabilities, familiarity)
+        return cls(data.numbers[rows], data.clusters[rows], data.codes[rows], answers, probabilities, familiarity)
 
     @classmethod
     def of_logits(cls, data: TrainingData, rows: Array, logits: Array, familiarity: Array | None) -> "HeldOut":
@@ -90,7 +99,7 @@ class Fitted(NamedTuple):
 
 
 def cross_fit(
-    problem: Problem, splits: Sequence[Split], fit: Callable[[Fold, int], Fitted], familiarity: bool
+    problem: Problem, splits: Sequence[Split], fit: Callable[[Fold, int], Fitted], most_landmarks: int
 ) -> HeldOut:
     """Score each split's test rows by what `fit` makes of that fold and its number."""
     parts = []
@@ -98,28 +107,23 @@ def cross_fit(
         announce("Testing on held-out rows", number, len(splits))
         fold = Fold(problem, split)
         with listening(None):
-            parts.append(_tested(problem.data, fold, fit(fold, number), familiarity))
+            parts.append(_tested(problem.data, fold, fit(fold, number), most_landmarks))
     return HeldOut.joined(parts)
 
 
-def _tested(data: TrainingData, fold: Fold, fitted: Fitted, familiarity: bool) -> HeldOut:
+def _tested(data: TrainingData, fold: Fold, fitted: Fitted, most_landmarks: int) -> HeldOut:
     scorer, queries = fitted.scorer, queries_for(fitted.problem, fold.held)
-    if scorer.gives_probabilities or familiarity:
-        probabilities = aligned(scorer.probabilities(queries), scorer.classes, fold.classes, absent=0)
-        held = HeldOut.of(data, fold.rows, probabilities.argmax(axis=1), probabilities)
-    else:
-        held = HeldOut.of(data, fold.rows, places_among(fold.classes, scorer.winners(queries)), None)
-    if not familiarity:
-        return held
-    surroundings = Surroundings(scorer.landmarks(lambda: landmarks_of(fitted.problem)))
-    return held._replace(familiarity=surroundings.familiarity(scorer.fits(queries), queries))
+    if not scorer.gives_probabilities:
+        return HeldOut.of(data, fold.rows, places_among(fold.classes, scorer.winners(queries)), None)
+    probabilities, fits = scorer.assess(queries)
+    probabilities = aligned(probabilities, scorer.classes, fold.classes, absent=0)
+    landmarks = scorer.landmarks(lambda: landmarks_of(fitted.problem, most_landmarks))
+    familiarity = Surroundings(landmarks, queries.features).familiarity(fits, queries)
+    return HeldOut.of(data, fold.rows, probabilities.argmax(axis=1), probabilities, familiarity)
 
 
-def surroundings_of(problem: Problem) -> Surroundings:
-    return Surroundings(landmarks_of(problem))
-
-
-def landmarks_of(problem: Problem) -> Matrix:
-    """The training rows that a model keeps. It keeps no shifted images."""
-    kept = np.flatnonzero(problem.data.origins != Origin.SHIFTED)
-    return problem.inputs.space.X if len(kept) == len(problem) else problem.inputs.space.X[kept]
+def landmarks_of(problem: Problem, most: int, among: Array | None = None) -> Matrix:
+    """Of its rows, or of some, those that a model would measure familiarity from. It keeps no shifted images."""
+    among = np.arange(len(problem)) if among is None else among
+    kept = evenly(among[problem.data.origins[among] != Origin.SHIFTED], most)
+    return (problem.inputs if len(kept) == len(problem) else problem.inputs.take(kept)).space.X

@@ -12,9 +12,11 @@ from nearwise.selection.folds import Fold
 from nearwise.selection.learner import Candidate, Scores
 from nearwise.selection.losses import best_temperatures, loss_table
 from nearwise.selection.problem import Problem
+from nearwise.softmax import brier_scores
 from nearwise.types import Array, Split
 
 FINALISTS = 16  # the candidates that may join a blend
+_LEAST_Z = 2.0  # standard errors; the best of a hundred candidates reaches about 1.5 on noise
 _FEW_ROWS = 400  # with fewer, folds are cheap and their evidence is noisy, so they are repeated and none drops out
 _TINY_ROWS, _TINY_CELLS = 250, 50_000  # so little work is mostly Python's, which threads cannot share
 _TABLE_CELLS = 2**17  # scores that are tabled together, so that they stay in a core's cache
@@ -74,6 +76,14 @@ class Ranking:
     def ranked(self) -> list[Candidate]:
         return sorted(self.candidates, key=self.losses.__getitem__)
 
+    def beats_chance(self) -> bool:
+        """Whether the best candidate is clearly better than even odds. If not, a choice would only fit noise."""
+        best, problem = self.ranked[0], self.trials.problem
+        logits = self.inverse_temperatures[best] * self.trials.scores[best][self.lines].T
+        gains = 1 - 1 / len(logits) - brier_scores(logits, problem.data.codes[self.rows])
+        by_group = np.bincount(problem.data.units[self.rows], gains * problem.weights[self.rows])
+        return bool(by_group.sum() > _LEAST_Z * np.linalg.norm(by_group))
+
     def best(self, count: int) -> list[Candidate]:
         """In their own order. Each view keeps its best, which may add to a blend even if it is poor."""
         ranked = self.ranked
@@ -88,10 +98,12 @@ def successive_halving(
     rounds: Sequence[Sequence[Split]],
     blind_spots: Sequence[int | None] = (None,),
     survivors: Callable[[int], int] = lambda count: max(FINALISTS, count // 3),
+    protected: Sequence[Candidate] = (),
 ) -> list[Ranking]:
     """A ranking for each blind spot: a part of the rows that it never looks at, or None.
 
-    Each ranking drops candidates by its own evidence. A candidate is tried on for as long as any of them keeps it.
+    Each ranking drops candidates by its own evidence. A candidate is tried on for as long as any of them keeps it,
+    and a `protected` one to the end.
     """
     problem, alive = trials.problem, [list(candidates) for _ in blind_spots]
     rankings: list[Ranking] = []
@@ -100,7 +112,7 @@ def successive_halving(
         announce("Choosing a distance", number, len(rounds))
         if rankings:
             alive = [ranking.best(survivors(len(ranking.candidates))) for ranking in rankings]
-        wanted = {each for own in alive for each in own}
+        wanted = {each for own in (*alive, protected) for each in own}
         folds = [Fold(problem, split) for split in splits]
         with one_thread_if(tiny):
             run(lambda fold: (fold.train.views, fold.queries.views), folds)  # or each trial would make them anew

@@ -31,6 +31,9 @@ class Members(NamedTuple):
 class Plan(Protocol):
     """A candidate that was chosen, with all that was learnt for it before its solver runs."""
 
+    def relearnt(self, problem: Problem) -> "Plan":
+        """The same candidate, with all else learnt from these rows."""
+
     def fit(self, problem: Problem, trial_rows: Array | None = None) -> Members:
         """Fit it on all rows and, first, on the `trial_rows` alone. The two fits share what work they can."""
 
@@ -52,6 +55,9 @@ class Learner(Protocol):
 
     def resume(self, members: Members, changed: Array | None) -> Plan:
         """The plan behind earlier members. If rows were only added, `changed` has their numbers, for a warm start."""
+
+    def is_selective(self, member: Member) -> bool:
+        """Whether its plan may hide what sets new kinds of row apart."""
 
     def worth_keeping(self, trial: Member) -> Member | None:
         """As much of a trial member as a warm start needs."""

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from nearwise.data.labels import row_weights
-from nearwise.data.origins import Origin
+from nearwise.data.origins import Origin, is_class_name
 from nearwise.data.rows import Rows
 from nearwise.data.training import TrainingData, training_data
 from nearwise.errors import InputError
 from nearwise.features.encoders.table import encoded_by, with_more_rows
-from nearwise.features.fitting import fit_features
+from nearwise.features.fitting import fit_features, with_gradients
 from nearwise.features.views import Features, gradients_of
 from nearwise.runtime.inputs import Inputs
 from nearwise.types import Array, ClassWeight, Data, Matrix
@@ -34,7 +34,10 @@ class Problem:
     def of(cls, data: TrainingData, scaling: str) -> "Problem":
         """Copies that have one label become one row. As several, they would outvote honest neighbours."""
         distinct = data.distinct()
-        return cls(replace(distinct, rows=_described(distinct.rows, scaling)), scaling)
+        rows, origins = with_gradients(distinct.rows, scaling), distinct.origins
+        if rows.schema.is_text:  # a class's own name is an example of it, but no test
+            origins = np.where(is_class_name(rows, distinct.labels), Origin.CLASS_NAME, origins).astype(np.int8)
+        return cls(replace(distinct, rows=rows, origins=origins), scaling)
 
     @classmethod
     def of_matrix(cls, X: Matrix, y: Data | TrainingData, groups: Data | None = None) -> "Problem":
@@ -113,7 +116,7 @@ class Problem:
     def sharing_terms_with(self, others: Rows) -> tuple["Problem", Rows]:
         """Both under one vocabulary, so that any fold can take in the other rows without reading them again."""
         if not others.texts.size:
-            return self, encoded_by(_described(others, self.scaling or ""), list(self.data.rows.encoded))
+            return self, encoded_by(with_gradients(others, self.scaling or ""), list(self.data.rows.encoded))
         both = with_more_rows(self.data.rows, others)
         data = replace(self.data, rows=both.take(slice(len(self))))
         return Problem(data, self.scaling, weights=self.weights), both.take(slice(len(self), None))
@@ -127,10 +130,3 @@ class Problem:
         of_class = np.bincount(self.data.codes, self.weights) / np.bincount(self.data.codes)
         problem = Problem(data, self.scaling, weights=np.r_[self.weights, of_class[codes]])
         return problem if self.scaling else problem.under(self.features.with_terms_of(data.rows))
-
-
-def _described(rows: Rows, scaling: str) -> Rows:
-    """An image's gradient histograms depend on no other row, so they are computed once for all folds."""
-    if rows.schema.images and scaling in ("auto", "gradients"):
-        return replace(rows, gradients=gradients_of(rows))
-    return rows

@@ -54,8 +54,6 @@ def ensemble_selection(
     """
     problem = ranking.trials.problem
     candidates = list(dict.fromkeys([*ranking.best(FINALISTS), *favoured]))
-    if not len(ranking.rows):
-        return {candidates[0]: 1.0}
     truth, weights = problem.data.codes[ranking.rows], problem.weights[ranking.rows]
     scores = {each: ranking.trials.scores[each][ranking.lines] for each in candidates}
     softmaxes = {
@@ -74,9 +72,14 @@ def ensemble_selection(
     views = {each.view for each in members}
     joined = [*members, *{each.view: each for each in ranking.ranked[::-1] if each.view not in views}.values()]
     factors = fit_factors([scores[each] for each in joined], truth, weights)
-    shares = factors / [softmaxes[each].inverse_temperature for each in joined]
+    shares = factors * [_spread(scores[each]) for each in joined]
     kept = shares >= _LEAST_VIEW_WEIGHT * shares.max()
     return {each: factor for each, factor, keep in zip(joined, factors, kept, strict=True) if keep}
+
+
+def _spread(scores: Array) -> float:
+    """How much the differences between classes vary from row to row, which is all that a member can tell."""
+    return float((scores - scores.mean(axis=1, keepdims=True)).std(axis=0).mean())
 
 
 def _greedy_picks(

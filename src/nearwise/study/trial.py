@@ -14,6 +14,7 @@ from nearwise.runtime.estimate import Estimate, goal_weights
 from nearwise.study.plan import Task
 from nearwise.study.ranking import Ranking, rank_folds, rank_rows
 from nearwise.study.records import Fold, Outcome, Plan
+from nearwise.training.decision import estimate_of
 from nearwise.training.methods import Method, method_named
 from nearwise.types import Array
 
@@ -155,8 +156,12 @@ class Trial:
         rows = np.concatenate([test for _, test in self.task.splits])
         truth, answers = self.answers(method)
         right = answers == truth
-        groups = self.task.data.groups if self.task.design.rows is self.task.data.rows else None
-        return Estimate.of(self.plan.goal, truth, right, rows if groups is None else groups[rows], self.task.data.codes)
+        data, goal = self.task.data, self.plan.goal
+        if self.task.design.rows is not data.rows:  # the user's own test set
+            return Estimate.of(goal, truth, right, rows, data.codes)
+        # Repeated folds score a row several times, so an untested one stands as often.
+        untested = np.setdiff1d(data.untestable, rows).repeat(len(rows) // len(np.unique(rows)))
+        return estimate_of(data, truth, right, data.clusters[rows], untested, goal)
 
     def confusions(self, method: str | None = None, top: int = 10) -> pd.DataFrame:
         """The most frequent mistakes of a method (by default the chosen one), as shares of the true class."""

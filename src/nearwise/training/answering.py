@@ -1,5 +1,7 @@
 """The half of `Model` that answers. The other half fits and updates it."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
@@ -108,7 +110,7 @@ class Answering(Classifier):
 
     @available_if(lambda self: isinstance(self.method, str) or hasattr(self.method, "predict_proba"))
     def predict_proba(self, X: Data) -> Array:
-        """Give probabilities among the known classes, calibrated on held-out rows.
+        """Give probabilities among the known classes, calibrated on held-out rows. Those of a strange row fade.
 
         Parameters
         ----------
@@ -177,7 +179,12 @@ class Answering(Classifier):
         return self.predictor_.explain(inputs, top)
 
     def answer(
-        self, X: Data, top: int = 1, precision: float | None = None, coverage: float | None = None
+        self,
+        X: Data,
+        top: int = 1,
+        precision: float | None = None,
+        coverage: float | None = None,
+        reject: float | None = None,
     ) -> pd.DataFrame:
         """Give each row's answer with its confidence, as `nearwise predict` prints it.
 
@@ -188,9 +195,12 @@ class Answering(Classifier):
         top : int, default=1
             How many classes to give.
         precision : float, optional
-            The prediction is `unknown_` wherever answering would break this share of right answers.
+            The prediction is `unknown_` wherever answering would break this share of right answers. If the
+            held-out rows cannot show it, no row is answered, and a warning says how many more rows it would take.
         coverage : float, optional
             Also list the classes of `predict_set`, as `set`.
+        reject : float, optional
+            The share of known-class rows to turn away as unfamiliar, in place of the model's own.
 
         Returns
         -------
@@ -199,7 +209,9 @@ class Answering(Classifier):
             `unknown_`, there is a `best_guess` too.
         """
         inputs = self._inputs(X)
-        return self.predictor_.answer(inputs, top, precision, coverage)
+        if precision is not None and (shortfall := self.predictor_.decision.shortfall(precision)):
+            warnings.warn(shortfall, stacklevel=2)
+        return self.predictor_.answer(inputs, top, precision, coverage, reject)
 
     def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
         """Measure the accuracy.

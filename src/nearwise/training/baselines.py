@@ -43,7 +43,7 @@ class Baseline(ScoringClassifier):
     def _strips(self, count: int) -> list[slice]:
         return strips(count, len(self.classes_), 1024)
 
-    def landmarks(self, sample: Matrix | None) -> Matrix:
+    def landmarks(self) -> Matrix:
         return self.means_
 
 

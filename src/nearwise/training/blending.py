@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from nearwise.kernel import sizes
 from nearwise.pairwise.tasks import serial_blas
+from nearwise.runtime.blend import Blend
+from nearwise.runtime.scorer import Scorer
 from nearwise.selection.folds import Fitted
-from nearwise.selection.learner import Learner
+from nearwise.selection.learner import Learner, Members
 from nearwise.selection.problem import Problem
 from nearwise.training.extras import augmented
 from nearwise.training.on_folds import train_on_folds
@@ -28,6 +30,18 @@ class BlendTrainer:
 
     def fit_and_test(self, problem: Problem, request: Request) -> Trained:
         return self._train(problem, request)
+
+    @serial_blas()
+    def fit_like(self, problem: Problem, scorer: Scorer) -> Fitted:
+        assert isinstance(scorer, Blend)
+        problem, by_name = (
+            augmented(problem.weighted(self.class_weight if isinstance(self.class_weight, str) else None)),
+            {each.name: each for each in self.learners},
+        )
+        plans = [by_name[each.learner].resume(Members(each), None).relearnt(problem) for each in scorer.members]
+        return Fitted(
+            Blend(problem.data.classes, [plan.fit(problem).final for plan in plans], scorer.weights, None), problem
+        )
 
     @serial_blas()
     def _train(self, problem: Problem, request: Request | None) -> Trained:

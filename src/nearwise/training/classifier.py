@@ -108,4 +108,4 @@ class LearnedKernelClassifier(Classifier):
     def familiarity(self, X: Data) -> Array:
         """How well each row fits its best class, in the mean over the members."""
         inputs = self._inputs(X)
-        return self.blend_.fits(inputs)
+        return self.blend_.assess(inputs)[1]

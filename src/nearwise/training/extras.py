@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearwise.data.origins import Origin, name_numbers
+from nearwise.data.origins import Origin, as_words, name_numbers
 from nearwise.data.rows import Rows
 from nearwise.data.training import TrainingData
 from nearwise.features.gradients import shifted_copies
@@ -37,11 +37,8 @@ def class_names(data: TrainingData) -> tuple[Array, list[str]]:
     names = [as_words(name) for name in data.classes]
     wordy = np.array([_is_wordy(name) for name in names])
     codes = np.flatnonzero(wordy & (np.bincount(data.codes) < _FEW_EXAMPLES) & (wordy.mean() >= 0.5))
+    codes = np.setdiff1d(codes, data.codes[data.origins == Origin.CLASS_NAME])  # the user may have given it as a row
     return codes, [names[code] for code in codes]
-
-
-def as_words(name: object) -> str:
-    return re.sub(r"[_\W]+|(?<=[a-z])(?=[A-Z])", " ", str(name)).strip().lower()
 
 
 def _is_wordy(name: str) -> bool:

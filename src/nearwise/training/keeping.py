@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from nearwise.arrays import evenly
 from nearwise.data.images import SHRUNK_SIDE
 from nearwise.data.origins import Origin, unlabelled_numbers
 from nearwise.data.rows import Rows, stacked
@@ -14,7 +15,7 @@ from nearwise.runtime.predictor import Predictor
 from nearwise.types import is_sparse
 
 MOST_BYTES = 2**27
-_SAMPLE = 2000  # rows that are kept of a larger set, to explain answers and to tell remote rows
+SAMPLE = 2000  # rows that are kept of a larger set, to explain answers and to tell remote rows
 
 
 class Kept(NamedTuple):
@@ -24,7 +25,7 @@ class Kept(NamedTuple):
 
 def is_too_large(kept: Kept) -> bool:
     parts = [kept.data.rows] if kept.unlabelled is None else [kept.data.rows, kept.unlabelled]
-    return len(kept.data) > _SAMPLE and sum(map(_bytes, parts)) > MOST_BYTES
+    return len(kept.data) > SAMPLE and sum(map(_bytes, parts)) > MOST_BYTES
 
 
 def _bytes(rows: Rows) -> int:
@@ -39,7 +40,7 @@ def examples_of(kept: Kept, fitted: TrainingData, whole: bool) -> Examples:
     if len(fitted.classes) < len(kept.data.classes):  # a class with a weight of 0 is as if it were not there
         kept = kept._replace(data=kept.data.subset(np.flatnonzero(np.isin(kept.data.labels, fitted.classes))))
     if not whole:
-        some = fitted.own[:: -(-len(fitted.own) // _SAMPLE)]
+        some = evenly(np.flatnonzero((fitted.numbers >= 0) & (fitted.origins != Origin.SHIFTED)), SAMPLE)
         sample = StoredRows.of(fitted.rows.take(some))
         return Examples(
             sample, fitted.codes[some], fitted.numbers[some], fitted.origins[some], np.ones(len(some), bool), False
@@ -47,7 +48,7 @@ def examples_of(kept: Kept, fitted: TrainingData, whole: bool) -> Examples:
     parts = [(kept.data.rows, kept.data.numbers, Origin.GIVEN)]
     if kept.unlabelled is not None:
         parts.append((kept.unlabelled, unlabelled_numbers(len(kept.unlabelled)), Origin.UNLABELLED))
-    if len(names := np.flatnonzero(fitted.origins == Origin.CLASS_NAME)):
+    if len(names := np.flatnonzero((fitted.origins == Origin.CLASS_NAME) & (fitted.numbers < 0))):
         parts.append((fitted.rows.take(names), fitted.numbers[names], Origin.CLASS_NAME))
     numbers = np.concatenate([own for _, own, _ in parts])
     origins = np.concatenate([np.full(len(rows), origin, np.int8) for rows, _, origin in parts])

@@ -1,6 +1,7 @@
 """Preprocessing, a method and its calibration as one: how they are fitted and updated."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -8,15 +9,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise.checks import check_choice, check_number
+from nearwise.checks import check_choice
 from nearwise.data.dataset import Dataset
 from nearwise.data.rows import Rows, later_dataset
 from nearwise.data.training import TrainingData
 from nearwise.errors import InputError
 from nearwise.estimator import Needs, derived
 from nearwise.features.encoders.table import encoded_by
-from nearwise.features.fitting import with_encoder
+from nearwise.features.fitting import with_dependent_rows_grouped, with_encoder
+from nearwise.runtime.decision import Decision, check_reject
 from nearwise.runtime.estimate import GOALS
+from nearwise.runtime.familiarity import MOST_LANDMARKS
 from nearwise.runtime.predictor import Predictor
 from nearwise.selection.problem import Problem
 from nearwise.training import keeping
@@ -25,6 +28,7 @@ from nearwise.training.decision import decide
 from nearwise.training.importances import importances
 from nearwise.training.keeping import Kept, examples_of, is_too_large
 from nearwise.training.methods import Recipe, Shape, check_method, resolve
+from nearwise.training.strangers import stranger_familiarities
 from nearwise.training.trained import Request, Start, Tuning
 from nearwise.training.unlabelled import without_labelled
 from nearwise.training.updating import Changes, Wishes, renamed_in_place, revised
@@ -74,8 +78,8 @@ class Model(Answering):
     notes_ : list of str
         What was found of groups and copies.
     changes_ : Changes or None
-        What the last `update`, `rename` or `forget` did: the counts `added`, `corrected`, `unchanged` and `removed`,
-        and `new_classes`, `gone_classes` and `notes`. Its `str` says it in words. It is not saved.
+        What the last `update`, `rename` or `forget` did: the counts `added`, `corrected`, `unchanged`, `removed`
+        and `renamed`, and `new_classes`, `gone_classes` and `notes`. Its `str` says it in words. It is not saved.
     schema_ : Schema
         Each column's kind and values, for reading more rows like the training rows.
 
@@ -159,13 +163,23 @@ class Model(Answering):
 
     def train(self, kept: Kept, problem: Problem, recipe: Recipe, start: Start | None = None) -> Self:
         """The one way to a model: for `fit`, every update and a study's winner. If it fails, nothing changes."""
-        request = Request(self.reject is not None, kept.unlabelled, start)
+        # A model that has kept its rows goes on keeping them, however many it gets.
+        whole = self.__sklearn_is_fitted__() or not is_too_large(kept)
+        request = Request(MOST_LANDMARKS if whole else keeping.SAMPLE, kept.unlabelled, start)
         (scorer, fitted), held_out, tuning = recipe.trainer.fit_and_test(problem, request)
-        decision = decide(fitted.data, held_out, self.goal, self.reject)
+        known = Decision(
+            same_within=fitted.features.same_within, most_landmarks=request.most_landmarks, n_rows=len(problem)
+        )
+        decision = decide(known, fitted.data, held_out, self.goal)
+        if self.reject is not None:
+            decision = replace(decision, least_familiarity=decision.threshold_for(self.reject))
+            if tuning is None or not tuning.n_changed:
+                strangers = stranger_familiarities(problem, recipe.trainer, scorer, request.most_landmarks)
+            else:  # the members are the same, and so is the scale
+                strangers = self.predictor_.decision.strangers
+            decision = replace(decision, strangers=strangers)
         examples, kept_importances, notes = None, None, list(kept.data.notes)
         if recipe.trainer.keeps_rows:
-            # A model that has kept its rows goes on keeping them, however many it gets.
-            whole = self.__sklearn_is_fitted__() or not is_too_large(kept)
             examples = examples_of(kept, fitted.data, whole)
             if not whole:
                 tuning = None
@@ -248,7 +262,8 @@ class Model(Answering):
                 "Fit it again."
             )
         kept, changes, start = revised(self.predictor_, self.tuning_, wishes)
-        if changes.added or changes.corrected or wishes.rename is not None or changes.removed:
+        if changes.added or changes.corrected or changes.renamed or changes.removed:
+            kept = kept._replace(data=with_dependent_rows_grouped(kept.data, self.scaling))
             problem = Problem.of(kept.data, self.scaling)
             self.train(kept, problem, self._recipe(problem), start)
         self._changes = changes
@@ -262,8 +277,3 @@ class Model(Answering):
     def changes_(self) -> Changes | None:
         check_is_fitted(self)
         return self._changes
-
-
-def check_reject(rate: float | None) -> None:
-    if rate is not None:
-        check_number("reject", rate, "from 0 up to 1, such as 0.05", lambda v: 0 <= v < 1)

@@ -9,7 +9,7 @@ from nearwise.data.rows import Rows
 from nearwise.pairwise.tasks import run
 from nearwise.progress import announce
 from nearwise.runtime.blend import Blend
-from nearwise.selection.folds import Fitted, Fold, HeldOut, cross_fit, surroundings_of
+from nearwise.selection.folds import Fitted, Fold, HeldOut, cross_fit
 from nearwise.selection.halving import Ranking, Trials, rounds_of_folds, successive_halving
 from nearwise.selection.learner import Candidate, Learner, Plan, Scores
 from nearwise.selection.problem import Problem
@@ -17,6 +17,8 @@ from nearwise.selection.weights import Weighting, ensemble_selection, fit_weight
 from nearwise.training.trained import Request, Trained
 from nearwise.training.unlabelled import with_guesses
 from nearwise.types import Array
+
+_ROWS_TO_CHOOSE_BY = 20
 
 
 class Choice(NamedTuple):
@@ -28,9 +30,11 @@ def train_on_folds(problem: Problem, learners: Sequence[Learner], request: Reque
     """Without a `request`, nothing is tested."""
     owners = {candidate: learner for learner in learners for candidate in learner.candidates(problem)}
     unlabelled = None if request is None else request.unlabelled
-    if not (rounds := rounds_of_folds(problem)):  # such as one row of each class
-        choice = Choice(list(owners)[:1], Weighting.untested(1))
-        return Trained(_fit(choice, owners, problem, unlabelled))
+    rounds, plain = rounds_of_folds(problem), _plainest(problem, list(owners))
+    if not rounds:  # such as one row of each class
+        return Trained(_fit(Choice(plain, Weighting.untested(len(plain))), owners, problem, unlabelled))
+    if _trusts_its_encoder(problem):
+        owners = {each: owners[each] for each in plain}
 
     def try_out(candidates: Sequence[Candidate], folds: Sequence[Fold]) -> Scores:
         found = (each.try_out([c for c in candidates if owners[c] is each], folds) for each in learners)
@@ -38,7 +42,8 @@ def train_on_folds(problem: Problem, learners: Sequence[Learner], request: Reque
 
     trials = Trials(problem, parts_of(problem.data))
     blind_spots = [None, *(np.unique(trials.parts[problem.data.own]).tolist() if request else [])]
-    choice, *blind_choices = run(_choose, successive_halving(trials, list(owners), try_out, rounds, blind_spots))
+    rankings = successive_halving(trials, list(owners), try_out, rounds, blind_spots, protected=plain)
+    choice, *blind_choices = run(lambda ranking: _choose(ranking, plain), rankings)
     announce("Fitting on all rows")
     fitted = _fit(choice, owners, problem, unlabelled)
     if request is None:
@@ -48,12 +53,35 @@ def train_on_folds(problem: Problem, learners: Sequence[Learner], request: Reque
         return Trained(fitted, _held_out_with_guesses(trials, by_part, owners, request))
     lines = np.sort(np.unique(trials.rows, return_index=True)[1])  # the first scores of each row
     logits = _blind_logits(trials, lines, by_part)
-    familiarity = _familiarity(trials, choice)[lines] if request.familiarity else None
+    familiarity = _familiarity(trials, choice, request.most_landmarks)[lines]
     return Trained(fitted, HeldOut.of_logits(problem.data, trials.rows[lines], logits, familiarity))
 
 
-def _choose(ranking: Ranking) -> Choice:
-    members = ensemble_selection(ranking)
+def _plainest(problem: Problem, candidates: list[Candidate]) -> list[Candidate]:
+    """What serves where no rows can choose: the first candidate of a pretrained view, or else of each view."""
+    firsts = {each.view: each for each in candidates[::-1]}
+    pretrained = _pretrained_view(problem)
+    return [firsts[pretrained]] if pretrained in firsts else [firsts[view] for view in sorted(firsts)]
+
+
+def _pretrained_view(problem: Problem) -> int | None:
+    """Of images or bare texts, which a pretrained encoder sees whole."""
+    features = problem.inputs.features
+    if features is None or not (features.schema.images or features.schema.is_text):
+        return None
+    return int(features.schema.images) if features.encoders and features.encoders[0].source else None
+
+
+def _trusts_its_encoder(problem: Problem) -> bool:
+    """A handful of held-out rows would choose by chance, and a face's vector needs no help from its pixels."""
+    if _pretrained_view(problem) is None:
+        return False
+    n_testable = len(problem.data.own) - len(problem.data.untestable)
+    return n_testable < _ROWS_TO_CHOOSE_BY or problem.features.same_within is not None
+
+
+def _choose(ranking: Ranking, plain: list[Candidate]) -> Choice:
+    members = ensemble_selection(ranking) if ranking.beats_chance() else dict.fromkeys(plain, 1.0)
     scores = [ranking.trials.scores[each][ranking.lines] for each in members]
     weighting = fit_weighting(ranking.trials.problem, ranking.rows, scores, np.array(list(members.values())))
     return Choice(list(members), weighting)
@@ -90,12 +118,12 @@ def _blind_logits(trials: Trials, lines: Array, by_part: dict[int | None, Choice
     return logits
 
 
-def _familiarity(trials: Trials, choice: Choice) -> Array:
+def _familiarity(trials: Trials, choice: Choice, most_landmarks: int) -> Array:
     """For each line of the scores. It comes from the final members, since others have another scale."""
     fits = np.mean([each.fits(trials.scores[each]) for each in choice.candidates], axis=0)
     by_fold = np.split(fits, np.cumsum([len(fold.rows) for fold in trials.folds])[:-1])
     pairs = zip(trials.folds, by_fold, strict=True)
-    return np.concatenate([surroundings_of(fold.train).familiarity(own, fold.queries) for fold, own in pairs])
+    return np.concatenate(run(lambda pair: pair[0].familiarity(pair[1], most_landmarks), pairs))
 
 
 def _held_out_with_guesses(
@@ -116,4 +144,4 @@ def _held_out_with_guesses(
         choice = choice._replace(weighting=choice.weighting.of_classes(present))
         return _fit(choice, owners, fold.train, request.unlabelled, fold.held)
 
-    return cross_fit(problem, splits, fit, request.familiarity)
+    return cross_fit(problem, splits, fit, request.most_landmarks)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from nearwise.data.rows import Rows
 from nearwise.data.training import TrainingData
 from nearwise.pairwise.tasks import run
 from nearwise.progress import announce
 from nearwise.runtime.blend import Blend
-from nearwise.runtime.members import Member
-from nearwise.selection.folds import Fitted, Fold, HeldOut, cross_fit, surroundings_of
+from nearwise.selection.folds import Fitted, Fold, HeldOut, cross_fit
 from nearwise.selection.learner import Learner, Members, Plan
 from nearwise.selection.problem import Problem
 from nearwise.selection.weights import Weighting, fit_weighting, parts_of
@@ -21,12 +21,18 @@ from nearwise.types import Array
 
 # A fifth of the rows are held out, but at least and at most so many.
 _HELD_SHARE, _LEAST_HELD, _MOST_HELD = 0.2, 500, 3000
+_CLEARLY = 0.05  # the level of a binomial test; a false alarm costs only the time of a new choice
+_LEAST_LEFT = 0.8  # of the held rows, which must stay a fair test for the tuning to be kept
 
 
 def train_on_held_rows(problem: Problem, learners: Sequence[Learner], request: Request | None) -> Trained:
     """Without a `request`, nothing is tested."""
-    start = request.start if request else None
-    held = _held_again(problem, start) if start else None
+    given, start = problem, request.start if request else None
+    by_name = {each.name: each for each in learners}
+    # A member that attends only to what told the old rows apart may be blind to new kinds of row.
+    selective = start is not None and any(by_name[each.learner].is_selective(each) for each in start.blend.members)
+    held = _held_again(problem, start) if start and not (selective and _has_new_class(problem.data, start)) else None
+    resumed = held is not None
     if start and held is not None:
         problem = problem.under(start.features.with_terms_of(problem.data.rows))
         plans, tuning = _resumed(start, learners), start.tuning
@@ -45,13 +51,14 @@ def train_on_held_rows(problem: Problem, learners: Sequence[Learner], request: R
     fold = Fold(problem, (problem.data.without(held), held[:: len(held) // (2 * _MOST_HELD) + 1]))
     members = [plan.fit(problem, fold.train_rows) for plan in plans]
     trials = [each.trial for each in members if each.trial is not None]
-    scores = [trial.scores(fold.queries) for trial in trials]
+    scores, fits = zip(*(trial.scores_and_fits(fold.queries) for trial in trials), strict=True)
     blend = Blend(problem.data.classes, [each.final for each in members], *fit_weighting(problem, fold.rows, scores))
     if request is None:
         return Trained(Fitted(blend, problem))
-    familiarity = _familiarity(fold, trials, scores) if request.familiarity else None
+    familiarity = fold.familiarity(np.mean(fits, axis=0), request.most_landmarks)
     held_out = HeldOut.of_logits(problem.data, fold.rows, _blind_logits(problem, fold.rows, scores), familiarity)
-    by_name = {each.name: each for each in learners}
+    if start and resumed and selective and _fails_the_new_rows(held_out, start):
+        return train_on_held_rows(given, learners, request._replace(start=None))
     kept = [by_name[trial.learner].worth_keeping(trial) for trial in trials]
     return Trained(Fitted(blend, problem), held_out, replace(tuning, held=problem.data.numbers[held], trials=kept))
 
@@ -78,7 +85,7 @@ def _without_held_rows(problem: Problem, learners: Sequence[Learner], request: R
         return Trained(fit(problem))
     splits = problem.data.fair_folds(5)[:1]
     return Trained(
-        fit(problem), cross_fit(problem, splits, lambda fold, _: fit(fold.train, fold.held), request.familiarity)
+        fit(problem), cross_fit(problem, splits, lambda fold, _: fit(fold.train, fold.held), request.most_landmarks)
     )
 
 
@@ -86,17 +93,31 @@ def _untested_blend(problem: Problem, plans: list[Plan]) -> Blend:
     return Blend(problem.data.classes, [plan.fit(problem).final for plan in plans], *Weighting.untested(len(plans)))
 
 
+def _has_new_class(data: TrainingData, start: Start) -> bool:
+    return len(np.unique(data.codes[np.isin(data.numbers, start.known)])) < len(data.classes)
+
+
+def _fails_the_new_rows(held_out: HeldOut, start: Start) -> bool:
+    """Whether the new held-out rows are answered wrong clearly more often than the old ones."""
+    wrong, new = held_out.answers != held_out.truth, ~np.isin(held_out.numbers, start.known)
+    if not wrong[new].any():
+        return False
+    usual = (wrong[~new].sum() + 1) / (np.sum(~new) + 1)
+    return bool(special.bdtrc(wrong[new].sum() - 1, new.sum(), usual) < _CLEARLY)
+
+
 def _held_again(problem: Problem, start: Start) -> Array | None:
     """The rows that were held out before, and the same share of the new ones.
 
-    None if they are no fair test any more: they share a group with rows that made the choice, or hold a whole class.
+    A row that now shares a group with rows that made the choice is no fair test any more. None if too few are left.
     """
     data = problem.data
     was_held, known = np.isin(data.numbers, start.tuning.held), np.isin(data.numbers, start.known)
-    in_held_group, in_known_group = (np.isin(data.units, data.units[mask]) for mask in (was_held, known))
-    if (in_held_group & known & ~was_held).any():
+    in_held_group, in_chosen_group = (np.isin(data.units, data.units[mask]) for mask in (was_held, known & ~was_held))
+    in_known_group = in_held_group | in_chosen_group
+    held = np.intersect1d(np.flatnonzero(in_held_group & ~in_chosen_group), data.own)
+    if len(held) < _LEAST_LEFT * start.tuning.held_share * len(start.known):
         return None
-    held = np.intersect1d(np.flatnonzero(in_held_group), data.own)
     if len(free := np.intersect1d(np.flatnonzero(~in_known_group), data.own)):
         share = int(start.tuning.held_share * (len(free) + len(start.known))) - int(
             start.tuning.held_share * len(start.known)
@@ -122,7 +143,7 @@ def _with_guesses(
     return with_guesses(problem, rest, _untested_blend(problem.take(rest), plans), unlabelled, np.flatnonzero(~related))
 
 
-def _blind_logits(problem: Problem, held: Array, scores: list[Array]) -> Array:
+def _blind_logits(problem: Problem, held: Array, scores: Sequence[Array]) -> Array:
     """Each fifth of the held-out rows is blended by weights that were fitted on the other four."""
     parts, logits = parts_of(problem.data.subset(held, features=False)), np.empty(scores[0].shape)
 
@@ -133,8 +154,3 @@ def _blind_logits(problem: Problem, held: Array, scores: list[Array]) -> Array:
 
     run(blend, np.unique(parts).tolist())
     return logits
-
-
-def _familiarity(fold: Fold, trials: list[Member], scores: list[Array]) -> Array:
-    fits = np.mean([trial.fits(fold.queries, own) for trial, own in zip(trials, scores, strict=True)], axis=0)
-    return surroundings_of(fold.train).familiarity(fits, fold.queries)

@@ -10,19 +10,21 @@ from sklearn.base import BaseEstimator, clone
 
 from nearwise.estimator import Classifier, Form
 from nearwise.runtime.examples import Examples
+from nearwise.runtime.familiarity import MOST_LANDMARKS
 from nearwise.runtime.inputs import Inputs
 from nearwise.runtime.record import Record
-from nearwise.selection.folds import Fitted, HeldOut, cross_fit
+from nearwise.runtime.scorer import Scorer
+from nearwise.selection.folds import Fitted, cross_fit, landmarks_of
 from nearwise.selection.problem import Problem
 from nearwise.training.extras import augmented
 from nearwise.training.foreign import adapted
 from nearwise.training.forms import FORMS
 from nearwise.training.trained import Request, Trained
-from nearwise.types import Array, Matrix
+from nearwise.types import Array, Matrix, Split
 
 _ENOUGH_ROWS = 2000  # to test; a method that tunes itself in each fold makes do with half on a smaller set
 _FEW_ROWS = 50  # of each class; with fewer, a model that lacks a fifth of them is a much worse one
-_MOST_LANDMARKS = 1000  # training rows that are kept for an estimator that says nothing of where its rows lie
+_SAMPLE = 1000  # training rows that are kept for an estimator that says nothing of where its rows lie
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +59,13 @@ class Single(Record):
             return self._adapted.predict(FORMS[self.form](inputs))
         return self.classes[self.probabilities(inputs).argmax(axis=1)]
 
-    def fits(self, inputs: Inputs) -> Array:
-        return self._adapted.familiarity(FORMS[self.form](inputs))
+    def assess(self, inputs: Inputs) -> tuple[Array, Array]:
+        return self.probabilities(inputs), self._adapted.familiarity(FORMS[self.form](inputs))
 
     def landmarks(self, training: Callable[[], Matrix]) -> Matrix | None:
-        return self._adapted.landmarks(self.sample) if self.has_landmarks else None
+        if self.sample is not None or not self.has_landmarks:
+            return self.sample
+        return self._adapted.landmarks()
 
     def reasons(self, inputs: Inputs, examples: Examples | None, top: int) -> pd.DataFrame:
         reasons = self._adapted.explain(FORMS[self.form](inputs))
@@ -95,29 +99,37 @@ class SingleTrainer:
             form,
             class_weights=1 / np.bincount(data.codes) if self.rebalanced else None,
             numbers=None if np.array_equal(data.numbers, np.arange(len(data))) else data.numbers,
-            sample=problem.inputs.space.X[:: len(data) // _MOST_LANDMARKS + 1].copy()
-            if estimator.needs().sample
-            else None,
+            sample=_sample_for(estimator, problem),
         )
         return Fitted(scorer, problem)
 
+    def fit_like(self, problem: Problem, scorer: Scorer) -> Fitted:
+        assert isinstance(scorer, Single)
+        return replace(self, estimator=adapted(scorer.estimator).frozen()).fit(problem)
+
     def fit_and_test(self, problem: Problem, request: Request) -> Trained:
         """Each fold tunes anew. That changes the scale of the scores, so familiarity comes from the final tuning."""
-        fitted, tunes = self.fit(problem), self.estimator.needs().tunes
-        held_out = self._held_out(problem, request.familiarity and not tunes)
-        if request.familiarity and tunes:
-            assert isinstance(fitted.scorer, Single)
-            frozen = replace(self, estimator=adapted(fitted.scorer.estimator).frozen())
-            held_out = held_out._replace(familiarity=frozen._held_out(problem, True, tuned=True).familiarity)
+        fitted, splits = self.fit(problem), self._splits(problem)
+        held_out = cross_fit(problem, splits, lambda fold, _: self.fit(fold.train), request.most_landmarks)
+        if self.estimator.needs().tunes and held_out.familiarity is not None:
+            frozen = cross_fit(
+                problem, splits, lambda fold, _: self.fit_like(fold.train, fitted.scorer), request.most_landmarks
+            )
+            held_out = held_out._replace(familiarity=frozen.familiarity)
         return Trained(fitted, held_out)
 
-    def _held_out(self, problem: Problem, familiarity: bool, tuned: bool = False) -> HeldOut:
+    def _splits(self, problem: Problem) -> list[Split]:
         count, enough = 5, _ENOUGH_ROWS
-        if len(problem) < _ENOUGH_ROWS and self.estimator.needs().tunes and not tuned:
+        if len(problem) < _ENOUGH_ROWS and self.estimator.needs().tunes:
             count, enough = 3, _ENOUGH_ROWS // 2
-        if len(problem) < (_ENOUGH_ROWS if familiarity else min(_ENOUGH_ROWS, _FEW_ROWS * len(problem.data.classes))):
+        if len(problem) < min(_ENOUGH_ROWS, _FEW_ROWS * len(problem.data.classes)):
             count = 10
         folds = problem.data.fair_folds(count)
         folds = folds[: np.searchsorted(np.cumsum([len(test) for _, test in folds]), enough) + 1]
-        splits = [(train, test[: 2 * enough]) for train, test in folds]
-        return cross_fit(problem, splits, lambda fold, _: self.fit(fold.train), familiarity)
+        return [(train, test[: 2 * enough]) for train, test in folds]
+
+
+def _sample_for(estimator: Classifier, problem: Problem) -> Matrix | None:
+    if problem.features.same_within is not None:  # then every row counts, whatever the method keeps
+        return landmarks_of(problem, MOST_LANDMARKS)
+    return landmarks_of(problem, _SAMPLE).copy() if estimator.needs().sample else None

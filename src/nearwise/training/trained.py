@@ -6,8 +6,10 @@ from typing import NamedTuple, Protocol
 from nearwise.data.rows import Rows
 from nearwise.features.views import Features
 from nearwise.runtime.blend import Blend
+from nearwise.runtime.familiarity import MOST_LANDMARKS
 from nearwise.runtime.members import Member
 from nearwise.runtime.record import Record
+from nearwise.runtime.scorer import Scorer
 from nearwise.selection.folds import Fitted, HeldOut
 from nearwise.selection.problem import Problem
 from nearwise.types import Array
@@ -35,7 +37,7 @@ class Start(NamedTuple):
 
 
 class Request(NamedTuple):
-    familiarity: bool = False  # whether the held-out rows need theirs
+    most_landmarks: int = MOST_LANDMARKS  # training rows that the model will measure familiarity from
     unlabelled: Rows | None = None
     start: Start | None = None
 
@@ -58,3 +60,6 @@ class Trainer(Protocol):
 
     def fit_and_test(self, problem: Problem, request: Request) -> Trained:
         """The same fit, and held-out scores of the very recipe that it follows."""
+
+    def fit_like(self, problem: Problem, scorer: Scorer) -> Fitted:
+        """A fit of other rows with the scorer's tuning as given, so that its familiarity is on the same scale."""

@@ -52,6 +52,7 @@ class Changes:
     corrected: int = 0
     unchanged: int = 0  # rows that the model had already, with the same label
     removed: int = 0
+    renamed: int = 0  # classes
     new_classes: list = field(default_factory=list)
     gone_classes: list = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -71,6 +72,8 @@ class Changes:
             sentences.append(f"Added {counted(self.added, 'row')} and corrected {self.corrected:,}{known}.")
         if self.removed:
             sentences.append(f"Removed {counted(self.removed, 'row')}.")
+        if self.renamed:
+            sentences.append(f"Renamed {counted(self.renamed, 'class', 'classes')}.")
         for words, classes in (("New classes", self.new_classes), ("Classes that are gone", self.gone_classes)):
             if classes:
                 sentences.append(f"{words}: {listing(classes)}.")
@@ -100,9 +103,22 @@ def renamed_in_place(
     if tuning is not None:
         trials = [each and each.renamed(blend.classes, classes[places]) for each in tuning.trials]
         tuning = replace(tuning, trials=trials)
-    changes = Changes(new_classes=_missing(classes, blend.classes), gone_classes=_missing(blend.classes, classes))
+    changes = Changes(
+        renamed=len(wishes.rename),
+        new_classes=_missing(classes, blend.classes),
+        gone_classes=_missing(blend.classes, classes),
+    )
     examples = replace(examples, codes=places[examples.codes])
-    return replace(predictor, scorer=blend.renamed(classes, places), examples=examples), tuning, changes
+    return (
+        replace(
+            predictor,
+            scorer=blend.renamed(classes, places),
+            decision=predictor.decision.renamed(places),
+            examples=examples,
+        ),
+        tuning,
+        changes,
+    )
 
 
 def revised(predictor: Predictor, tuning: Tuning | None, wishes: Wishes) -> Revision:
@@ -115,6 +131,7 @@ def revised(predictor: Predictor, tuning: Tuning | None, wishes: Wishes) -> Revi
         unlabelled = None
     if wishes.rename is not None:
         data = changes.count(edits.renamed(data, wishes.rename))
+        changes.renamed = len(wishes.rename)
     classes_before_rows = data.classes
     if wishes.X is not None:
         data = _with_news(data, predictor.features, wishes, changes)
@@ -147,12 +164,12 @@ def _with_news(data: TrainingData, features: Features, wishes: Wishes, changes: 
         dataset = with_values_of(later_dataset(X, schema, "Model"))
         y = labels_of(dataset) if wishes.y is None and isinstance(X, Dataset) else wishes.y
         return changes.count(_with_rows(data, features, Rows.of_dataset(dataset, wishes.groups), y))
-    places, labels = X.of_known_rows(data.rows, data.numbers)
+    places, labels = X.of_known_rows(data.rows, data.numbers, data.labels)
     data = changes.count(edits.relabelled(data, places, labels) if len(places) else Edit(data.with_groups()))
-    if new := X.of_new_rows(schema):
+    if new := X.of_new_rows(data.rows):
         data = changes.count(_with_rows(data, features, *new))
-    if X.id_column is None and not changes.corrected and not changes.added:
-        changes.notes.append("To accept a finding, write the right class in its column 'label'.")
+    if not changes.corrected and not changes.added:
+        changes.notes.append(f"New labels are read from the column {X.label_column!r}.")
     return data
 
 
@@ -169,8 +186,8 @@ def _with_rows(data: TrainingData, features: Features, rows: Rows, y: Data) -> E
 
 
 def _distances(features: Features, first: Rows, second: Rows) -> Array:
-    gaps = features.numbers(recoded(first, features.schema)) - features.numbers(recoded(second, features.schema))
-    return np.sqrt((gaps * gaps).sum(axis=1))
+    pairs = zip(*(features.views(recoded(rows, features.schema)) for rows in (first, second)), strict=True)
+    return np.sqrt([((one - other) ** 2).sum(axis=1) for one, other in pairs])
 
 
 def _missing(classes: Array, among: Array) -> list:

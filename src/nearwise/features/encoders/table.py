@@ -34,6 +34,7 @@ class Pretrained:
     weights: str  # a pattern of file names
     other_files: tuple[str, ...] = ()
     usual: str | None = None  # what "auto" takes
+    same_within: float | None = None  # where it was trained so: the distance within which two vectors are of one thing
 
     @property
     def installed(self) -> bool:
@@ -49,7 +50,7 @@ PRETRAINED = {
     "sentences": Pretrained(
         "texts", sentences.torch_encoder, "deep", ("torch", "transformers"), "model*.safetensors", ("tokenizer.json",)
     ),
-    "faces": Pretrained("photos", dlib.face_encoder, "faces", ("dlib",), dlib.NETWORK),
+    "faces": Pretrained("photos", dlib.face_encoder, "faces", ("dlib",), dlib.NETWORK, same_within=0.6),
     "photos": Pretrained(
         "photos", networks.photo_encoder, "deep", ("torch", "transformers"), "model*.safetensors", (),
         "facebook/dinov2-small",
@@ -190,6 +191,10 @@ def with_terms_of(encoder: Encoder, rows: Rows) -> Encoder:
         return encoder
     new = tuple(term for term in learn_ngrams(_texts(rows))[0].vocabulary if term not in encoder.places)
     return replace(encoder, width=encoder.width + len(new), vocabulary=encoder.vocabulary + new) if new else encoder
+
+
+def same_within(encoders: Sequence[Encoder]) -> float | None:
+    return next((PRETRAINED[each.kind].same_within for each in encoders if each.kind in PRETRAINED), None)
 
 
 def title(encoder: Encoder) -> str:

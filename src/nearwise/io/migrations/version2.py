@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nearwise.coding.shortlist import ShortlistSVC
-from nearwise.data.origins import Origin, unlabelled_numbers
+from nearwise.data.origins import Origin, as_words, unlabelled_numbers
 from nearwise.data.schema import Schema
 from nearwise.features.views import Features
 from nearwise.kernel.candidates import Candidate, Head
@@ -21,7 +21,6 @@ from nearwise.runtime.examples import Examples, StoredRows
 from nearwise.runtime.machines import KernelMachine, LinearMachine
 from nearwise.runtime.predictor import Predictor
 from nearwise.training.classifier import LearnedKernelClassifier
-from nearwise.training.extras import as_words
 from nearwise.training.single import Single
 from nearwise.types import Array, Json
 
@@ -75,7 +74,11 @@ def _solved(old: Any) -> tuple[Solved, float]:
 
 def _model(state: Json) -> Json:
     features, estimator, weights = state["preprocessor_"].features_, state["estimator_"], state["class_weights_"]
-    decision = Decision(state["evidence_"], state["calibration_"], state["threshold_"])
+    estimate, calibration = state["evidence_"], state["calibration_"]
+    if estimate is not None and calibration is not None:
+        n_scores, n_rows = len(calibration.right), _distinct_rows(state)
+        calibration = replace(calibration, design_effect=max(n_scores / min(estimate.rows, n_rows), 1))
+    decision = Decision(estimate, calibration, state["threshold_"])
     if isinstance(estimator, LearnedKernelClassifier):
         examples = _examples(state["examples_"], features.schema, estimator.classes_)
         predictor = Predictor(features, _blend(estimator.blend_, examples, weights), decision, examples)
@@ -84,6 +87,12 @@ def _model(state: Json) -> Json:
         single = Single(estimator, estimator.classes_, form, weights, numbers, has_landmarks=state["weighs_distance_"])
         predictor = Predictor(features, single, decision, None)
     return {"predictor_": predictor, "tuning_": None} | {name: state[name] for name in ("kept_importances_", "notes_")}
+
+
+def _distinct_rows(state: Json) -> float:
+    """A small set's rows were each scored twice, but count once."""
+    examples = state["examples_"]
+    return np.inf if examples is None or not getattr(examples, "whole", True) else np.sum(examples.source >= 0)
 
 
 def _blend(blend: Blend, examples: Examples, class_weights: Array | None) -> Blend:
