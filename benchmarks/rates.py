@@ -14,13 +14,18 @@ from benchmarks import data
 from benchmarks.encoders import embedded, texts
 from benchmarks.timing import CORES, Table, percent
 
-KINDS = {"numbers": ["letter", "pendigits"], "categories": ["kr-vs-k", "nursery"], "texts": ["banking77", "clinc150"]}
+KINDS = {
+    "numbers": ["letter", "pendigits"],
+    "categories": ["kr-vs-k", "nursery"],
+    "texts": ["banking77", "clinc150", "sst2"],
+}
 SIZES = [3, 10, 100, "long tail"]
 PATHS = ["plain", "unlabelled", "update"]
 SPLITS = int(os.environ.get("SPLITS", "30"))
 PRECISION, COVERAGE, REJECT = 0.95, 0.95, 0.05
 _CLASSES, _TAIL_CLASSES, _TAIL_HEAD = 6, 24, 40  # in a long tail, the class of rank r has about 40 / r rows
-_TEST_ROWS, _UNLABELLED_ROWS = 600, 150
+_TEST_ROWS, _UNLABELLED_ROWS = 1200, 150
+_LEAST_SPARE = 80  # rows of a class that must be left over, so that the test rows show the truth
 
 
 @cache
@@ -32,19 +37,21 @@ def _rows(kind, name):
     return pd.DataFrame(rows.X), rows.y
 
 
+def _usable_classes(y, size):
+    classes, counts = np.unique(y, return_counts=True)
+    classes = classes[counts >= _LEAST_SPARE + (_TAIL_HEAD if size == "long tail" else size)]
+    return classes if len(classes) >= (10 if size == "long tail" else 2) else []
+
+
 def _split(y, size, rng):
     """Training rows, unlabelled rows and test rows, all in one mix of classes."""
-    classes, counts = np.unique(y, return_counts=True)
-    if size == "long tail":
-        classes = rng.permutation(classes[counts >= 70])[:_TAIL_CLASSES]
-        sizes = np.maximum(_TAIL_HEAD // np.arange(1, len(classes) + 1), 1)
-    else:
-        classes = rng.permutation(classes[counts >= size + 45])[:_CLASSES]
-        sizes = np.full(len(classes), size)
+    classes = rng.permutation(_usable_classes(y, size))[: _TAIL_CLASSES if size == "long tail" else _CLASSES]
+    ranks = np.arange(1, len(classes) + 1)
+    sizes = np.maximum(_TAIL_HEAD // ranks, 1) if size == "long tail" else np.full(len(classes), size)
     train, unlabelled, test = [], [], []
     for label, count in zip(classes, sizes, strict=True):
         own, share = rng.permutation(np.flatnonzero(y == label)), count / sizes.sum()
-        n_unlabelled = min(round(share * _UNLABELLED_ROWS), (len(own) - count) // 3)
+        n_unlabelled = min(round(share * _UNLABELLED_ROWS), (len(own) - count) // 4)
         train.append(own[:count])
         unlabelled.append(own[count : count + n_unlabelled])
         test.append(np.resize(own[count + n_unlabelled :], round(share * _TEST_ROWS)))  # a small class repeats its rows
@@ -54,13 +61,17 @@ def _split(y, size, rng):
 def _model(X, y, train, unlabelled, path):
     if path != "update":
         return nw.fit_model(X.iloc[train], y[train], unlabelled=X.iloc[unlabelled] if path == "unlabelled" else None)
-    late = (y[train] == y[train[0]]) | (np.arange(len(train)) % 3 == 0)  # a new class, and a third of the others
+    # A third of the rows come later, and so does a whole class if there are more than two.
+    late = (np.arange(len(train)) % 3 == 0) | ((y[train] == y[train[0]]) & (len(set(y[train])) > 2))
+    if len(set(y[train[~late]])) < 2:
+        late[:] = np.arange(len(train)) == 0
     return nw.fit_model(X.iloc[train[~late]], y[train[~late]]).update(X.iloc[train[late]], y[train[late]])
 
 
 def _trial(cell):
     kind, size, path, seed = cell
-    X, y = _rows(kind, KINDS[kind][seed % 2])
+    sets = [rows for name in KINDS[kind] if len(_usable_classes((rows := _rows(kind, name))[1], size))]
+    X, y = sets[seed % len(sets)]
     train, unlabelled, test = _split(y, size, np.random.default_rng([seed, PATHS.index(path)]))
     with nw.config(threads=1):
         model = _model(X, y, train, unlabelled, path)
@@ -101,7 +112,7 @@ def _in_worker(folder):
 
 
 def galleries():
-    """LFW galleries with reject 0.05, beside a plain limit of 0.6 on dlib's distance. Set DLIB_WEIGHTS to its folder."""
+    """LFW galleries with reject 0.05, beside a plain limit of 0.6 on the distance. It needs DLIB_WEIGHTS."""
     rows, encoder = nw.read_dataset(data.find("lfw"), faces=True), os.environ["DLIB_WEIGHTS"]
     whole = nw.fit_model(rows.X, rows.y, encoder=encoder)
     vectors, asked = embedded(whole, rows.X), embedded(whole, rows.test.X)

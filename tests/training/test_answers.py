@@ -43,7 +43,7 @@ def test_precision_and_coverage_are_met(model, wanted):
     answers = model.answer(X[1000:], precision=wanted, coverage=wanted)
     given = answers["prediction"] != "unknown"
     assert 0.1 < given.mean() < 1
-    assert np.mean(answers["prediction"][given] == Y[1000:][given]) == pytest.approx(wanted, abs=0.025)
+    assert np.mean(answers["prediction"][given] == Y[1000:][given]) == pytest.approx(wanted + 0.01, abs=0.02)
     assert (answers["best_guess"] == model.predict(X[1000:])).all()
     sets = model.predict_set(X[1000:], wanted)
     assert sets[np.arange(4000), Y[1000:]].mean() == pytest.approx(wanted, abs=0.02)

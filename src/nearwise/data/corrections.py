@@ -93,7 +93,7 @@ def _digest(value: object, digits: int) -> str:
 
 
 def _rows_by_key(lines: pd.DataFrame, rows: Rows, numbers: Array, labels: Array) -> Array:
-    """Of rows with the same features, one that has the old label comes first, and then that of the line's number."""
+    """Of rows with the same features, one with the old label comes first, and then that of the line's number."""
     known = pd.DataFrame({"known": row_keys(rows, labels), "number": numbers.astype(str), "place": range(len(rows))})
     known["features"] = known["known"].str[:-_LABEL_DIGITS]
     pairs = lines.assign(features=lines["key"].str[:-_LABEL_DIGITS], line=range(len(lines))).merge(known, on="features")
@@ -103,7 +103,7 @@ def _rows_by_key(lines: pd.DataFrame, rows: Rows, numbers: Array, labels: Array)
 
 
 def _found_rows(lines: pd.DataFrame, rows: Rows, numbers: Array) -> Array:
-    """Findings without keys name a row by its number. Where they also have its id or its text, that has the last word."""
+    """Findings without keys name a row by its number. If they also have its id or its text, that decides."""
     places = only_places(numbers.astype(str).astype(object), lines["row"].to_numpy())
     known = rows.described()
     if (key := next((name for name in known if name in lines), None)) is not None:

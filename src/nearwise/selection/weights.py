@@ -26,8 +26,8 @@ class Weighting(NamedTuple):
     offsets: Array | None  # on each class's logit
 
     @classmethod
-    def untested(cls, n_members: int) -> "Weighting":
-        return cls(np.full(n_members, _USUAL_WEIGHT / n_members), None)
+    def untested(cls, shares: Array) -> "Weighting":
+        return cls(_USUAL_WEIGHT * shares / shares.sum(), None)
 
     def logits(self, scores: Sequence[Array]) -> Array:
         total = np.tensordot(self.weights, scores, 1)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.data.rows import Rows
+from nearwise.pairwise.kernels import spread
+from nearwise.pairwise.space import Space
 from nearwise.pairwise.tasks import run
 from nearwise.progress import announce
 from nearwise.runtime.blend import Blend
@@ -16,7 +18,7 @@ from nearwise.selection.problem import Problem
 from nearwise.selection.weights import Weighting, ensemble_selection, fit_weighting, parts_of
 from nearwise.training.trained import Request, Trained
 from nearwise.training.unlabelled import with_guesses
-from nearwise.types import Array
+from nearwise.types import Array, Matrix
 
 _ROWS_TO_CHOOSE_BY = 20
 
@@ -32,7 +34,8 @@ def train_on_folds(problem: Problem, learners: Sequence[Learner], request: Reque
     unlabelled = None if request is None else request.unlabelled
     rounds, plain = rounds_of_folds(problem), _plainest(problem, list(owners))
     if not rounds:  # such as one row of each class
-        return Trained(_fit(Choice(plain, Weighting.untested(len(plain))), owners, problem, unlabelled))
+        contrasts = np.array([_contrast(problem.views[each.view]) for each in plain])
+        return Trained(_fit(Choice(plain, Weighting.untested(contrasts)), owners, problem, unlabelled))
     if _trusts_its_encoder(problem):
         owners = {each: owners[each] for each in plain}
 
@@ -62,6 +65,11 @@ def _plainest(problem: Problem, candidates: list[Candidate]) -> list[Candidate]:
     firsts = {each.view: each for each in candidates[::-1]}
     pretrained = _pretrained_view(problem)
     return [firsts[pretrained]] if pretrained in firsts else [firsts[view] for view in sorted(firsts)]
+
+
+def _contrast(X: Matrix) -> float:
+    """How much the rows differ, beside their size. A view in which they all look alike can tell little."""
+    return spread(Space(X)) / ((X * X).sum() / X.shape[0] or 1)
 
 
 def _pretrained_view(problem: Problem) -> int | None:

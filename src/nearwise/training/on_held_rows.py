@@ -90,7 +90,8 @@ def _without_held_rows(problem: Problem, learners: Sequence[Learner], request: R
 
 
 def _untested_blend(problem: Problem, plans: list[Plan]) -> Blend:
-    return Blend(problem.data.classes, [plan.fit(problem).final for plan in plans], *Weighting.untested(len(plans)))
+    members = [plan.fit(problem).final for plan in plans]
+    return Blend(problem.data.classes, members, *Weighting.untested(np.ones(len(plans))))
 
 
 def _has_new_class(data: TrainingData, start: Start) -> bool:
