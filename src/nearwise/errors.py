@@ -21,6 +21,10 @@ class InputError(ValueError):
     """
 
 
+class NoRowsError(InputError):
+    """A file has no rows. Nothing can be learnt from that, and a prediction has no answers."""
+
+
 class MissingExtraError(InputError, ImportError):
     """A feature needs an optional library that is not installed."""
 

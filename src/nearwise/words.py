@@ -10,6 +10,10 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
     return ", ".join(quoted[:limit]) + rest
 
 
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
+
+
 def counted(number: int, one: str, many: str | None = None) -> str:
     """
     >>> counted(1, "row"), counted(1200, "class", "classes")

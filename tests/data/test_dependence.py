@@ -76,3 +76,16 @@ def test_labels_that_run_in_time_are_tested_in_blocks():
 def test_a_file_that_is_sorted_by_label_does_not_run_in_time():
     labels = np.repeat(["a", "b", "c"], 150)
     assert len(set(groups_of(dated(labels, np.arange(450) % 5), labels))) == 450
+
+
+def test_series_that_share_their_dates_still_run_in_time():
+    rng = np.random.default_rng(0)
+
+    def series():
+        X = pd.DataFrame(rng.normal(size=(12, 5)).repeat(25, axis=0) + 0.3 * rng.normal(size=(300, 5))).add_prefix("x")
+        return X.assign(when=pd.date_range("2023-01-01", periods=300, freq="h"), y=(rng.permutation(12) % 3).repeat(25))
+
+    table = pd.concat([series() for _ in range(4)])
+    model = nw.fit_model(table.drop(columns="y"), table["y"], method="knn")
+    assert "Labels run in time" in model.notes_[0]
+    assert model.estimate_ < 0.7

@@ -29,7 +29,7 @@ def test_clean_file(read):
     }
     assert data.X["colour"].dtype == "category"
     assert data.y.tolist() == ["café", "tea", "café", "tea"]
-    assert data.summary == "data: 4 rows, 3 features (1 nominal), 2 classes in 'kind'; comma-separated utf-8"
+    assert data.summary.startswith("data: 4 rows, 3 features (1 nominal), 2 classes in 'kind'; comma-separated utf-8")
     data.X.iloc[0, 0] = 0.0  # the caller owns it
 
 
@@ -71,14 +71,15 @@ def test_gzip(read):
         ("a,b,class\n", "no rows"),
         (CLEAN.replace("30", "about 30"), "line 3, column 'mass': 'about 30'"),
         (CLEAN.replace("\n-2.5", "\n\ninf"), "line 4, column 'size': 'inf'"),
-        ("a,class\n5%,x\n6%,y\n", "'5%' is not"),
+        ("a,class\n$5,x\n$6,y\n7€,x\n", "line 4, column 'a': '7€' is in '€', but the column is in '.'"),
         ("a;class\n1,234;x\n2,345;y\n", "decimals or thousands"),
         (CLEAN + "1,2,dark, red,tea\n", "line 6 has 5 cells"),
         (CLEAN + "1,2\n", "line 6 has 2 cells"),
         ("a,class\n" + "1,x\n" * 20_000 + "1,2,x\n", "line 20002 has 3 cells"),
-        (CLEAN + "1,2,red,\n", "line 6 has no value in 'kind'"),
+        ("a,b,kind\ncm,kg,\n1,2,x\n3,4,y\n5,6,x\n", "line 2 has no value in 'kind'.*units"),
+        ("a,b,kind\n1,2,x\n3,4,y\n5,6,x\n9,12,\n", "line 5 has no value in 'kind'.*totals"),
         (CLEAN + "Total,2,,\n", "totals"),
-        ("kind,a\nx,0.5\ny,1.5\nx,2.5\n", "'a', does not look like a label.*candidates are 'kind'"),
+        ("kind,b,a\nx,u,0.5\ny,u,1.5\nx,v,2.5\n", "'a', does not look like a label.*candidates are 'kind', 'b'"),
         ("class,label,a\nx,y,1\ny,x,2\n", "'class', 'label'"),
         (b"a,class\n" + b"1,x\n" * 60_000 + b"1,\xe9\n", "--encoding"),
     ],

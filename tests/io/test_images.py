@@ -3,9 +3,10 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import ExifTags, Image
 
+from nearwise.data.pixels import MAX_SIDE, is_image
 from nearwise.errors import InputError
 from nearwise.features.faces import GradientHistograms
-from nearwise.io.formats.images import MAX_SIDE, is_image, read_images
+from nearwise.io.formats.images import read_images
 
 FACE = Image.fromarray(np.random.default_rng(0).integers(30, 220, (8, 6), dtype=np.uint8)).resize((48, 64))
 PIXELS = np.asarray(FACE) / 255

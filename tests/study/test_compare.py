@@ -91,7 +91,7 @@ def test_tiny_classes_get_a_note(blobs):
 def test_a_failing_method_is_reported(table):
     study = nw.compare({"t": table}, methods={"broken": LogisticRegression(C=-1), "good": LogisticRegression()})
     assert list(study.table.index) == ["good"]
-    assert "broken failed" in study.notes[0]
+    assert "broken failed" in study.notes[-1]
     assert study.best_model.score(*table) > 0.9
 
 

@@ -78,9 +78,9 @@ def test_only_new_edited_and_failed_methods_run(table, tmp_path, monkeypatch):
         return nw.compare({"t": table}, methods=methods, folds=2, repeats=1, out=tmp_path)
 
     monkeypatch.setattr(LogisticRegression, "fit", watched)
-    assert "b failed" in study(a=1.0, b=3.0).notes[0]
+    assert "b failed" in study(a=1.0, b=3.0).notes[-1]
     failing.clear()
-    assert "Reused from the folder: svm, a." in study(a=1.0, b=3.0, c=4.0).notes[0]
+    assert "Reused from the folder: svm, a." in study(a=1.0, b=3.0, c=4.0).notes[-1]
     assert fitted == [3, 4, 3, 4]
     study(a=2.0, c=4.0)
     assert fitted == [2, 2]

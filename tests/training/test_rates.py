@@ -178,3 +178,9 @@ def test_with_one_picture_of_each_class_every_view_counts():
 
     rng, truth = np.random.default_rng(0), np.arange(18) % 3
     assert nw.fit_model(discs([0, 1, 2], rng), [0, 1, 2]).score(discs(truth, rng), truth) > 0.9
+
+
+def test_two_held_out_rows_turn_no_ordinary_row_away():
+    rng, y, truth = np.random.default_rng(0), np.r_[0:8, 0], np.arange(200) % 8
+    models = (nw.fit_model(around(9 * np.eye(8), y, rng), y, method=QUICK, reject=0.05) for _ in range(8))
+    assert np.mean([model.predict(around(9 * np.eye(8), truth, rng)) == "unknown" for model in models]) < 0.15

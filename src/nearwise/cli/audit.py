@@ -48,8 +48,7 @@ def audit(
     table = found.table
     if target:
         write_text(target, csv_text(table.round(3)))
-    for note in found.notes:
-        output.note(note)
+    output.further_notes(found.notes, rows.summary)
     if json:
         output.show_json({"verdict": found.verdict, "findings": table.to_dict("records")})
     else:

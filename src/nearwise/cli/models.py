@@ -69,8 +69,7 @@ def fit(
                 approximate=approximate,
             )
     nearwise.save(model, target)
-    for note in model.notes_:
-        output.note(note)
+    output.further_notes(model.notes_, rows.summary)
     if json:
         facts = {"model": str(target), "method": model.method, "scaling": model.preprocessor_.scaling_, "goal": goal}
         baseline = None if (estimate := model.predictor_.decision.estimate) is None else estimate.baseline
@@ -137,8 +136,10 @@ def predict(
         numpy_first(),
         tempfile.SpooledTemporaryFile(2**24, "w+", encoding="utf-8", newline="") as held,
     ):
+        predictor = load_predictor(model)
+        loaded = nearwise.load(model) if predictor.features.schema.cells else predictor  # it may be fitted again
         answers = FilePrediction(
-            load_predictor(model), data, top, label, encoding, ignore, transpose, precision, coverage, explain, reject
+            loaded, data, top, label, encoding, ignore, transpose, precision, coverage, explain, reject
         )
         records = []
         for number, table in enumerate(answers):

@@ -37,6 +37,7 @@ class Reading:
     nominal: Annotated[
         tuple[str, ...], Parameter(help="A column of numbers that are categories.", show_default=False)
     ] = ()
+    text: Annotated[tuple[str, ...], Parameter(help="A column that is free text.", show_default=False)] = ()
     groups: Annotated[str | None, Parameter(help="A column whose groups stay on one side of each split.")] = None
     encoding: Annotated[str | None, Parameter(help="The text's encoding, if it is misjudged.")] = None
     transpose: Annotated[bool, Parameter(help="The file has a row for each feature, such as a gene.")] = False

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import IO, TYPE_CHECKING, TextIO
@@ -32,6 +32,14 @@ def _write(text: str, stream: TextIO, end: str = "\n") -> None:
 
 def note(text: str) -> None:
     _write(text, sys.stderr)
+
+
+def further_notes(notes: Iterable[str], *summaries: str) -> None:
+    """Those that the summaries of the reading have not given already."""
+    told = " ".join(summaries).casefold()
+    for each in notes:
+        if each.removesuffix(".").casefold() not in told:
+            note(each)
 
 
 def _wrapped(text: str, indent: str = "") -> str:

@@ -6,12 +6,10 @@ import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-
-from nearwise.errors import InputError
-from nearwise.types import Array
 
 # Among labels and categories "NA" and "None" are names like any other; among numbers they are gaps.
 TEXT_GAPS = ("", "?")
@@ -28,8 +26,13 @@ _NUMBER = {
     )
     for mark, groups in _THOUSANDS.items()
 }
-# Wider than what is parsed, so that a column of "12%" or "(3)" is refused, and not taken for categories.
-_NUMBER_LIKE = re.compile(r"[-+($€£ ]*[.,]?\d[\d.,'’ ]*(?:e[+-]?\d+)?[-)%$€£ ]*|[+-]?inf(?:inity)?")
+# A number may come with a limit such as "<" or "+", a currency or percent sign, and an accountant's brackets.
+_DRESSED = re.compile(
+    r"(?P<limit>[<>]=?|[≤≥])? ?(?P<open>\()?(?P<sign>[-+])?(?P<before>[$€£¥₹])? ?"
+    r"(?P<digits>[-+]?[.,]?\d(?:[\d.,'’ ]*[\d.,])?(?:e[+-]?\d+)?) ?(?P<after>[%$€£¥₹])?(?(open)\))(?P<plus>\+)?"
+)
+_INFINITY = re.compile(r"[+-]?inf(?:inity)?")
+_BEYOND = 1e-5  # "<3" is this share less than 3, so that the two keep their order
 _FRACTION = re.compile(r"[+-]?\d*[.,]\d+(?:[eE][+-]\d+)?")
 
 
@@ -63,50 +66,64 @@ def has_fractions(values: Iterable[str]) -> bool:
     return any(_FRACTION.fullmatch(value) and float(value.replace(",", ".")) % 1 for value in values)
 
 
+class Parts(NamedTuple):
+    """A number as it was typed."""
+
+    digits: str
+    symbol: str = ""  # a currency sign, or "%"
+    negative: bool = False
+    beyond: int = 0  # −1 for "less than", and 1 for "more than"
+
+
+def parts_of(cell: object) -> Parts | None:
+    """None if it is no number."""
+    if not (found := _DRESSED.fullmatch(_plain(cell))):
+        return None
+    negative = bool(found["open"]) or found["sign"] == "-"
+    beyond = {"<": -1, ">": 1}.get(found["limit"], int(bool(found["plus"])))
+    return Parts(found["digits"], found["before"] or found["after"] or "", negative, beyond)
+
+
 def number(cell: object, decimal: str | None) -> float | None:
-    """A cell's value, NaN for a gap, or None if it is text or its value depends on an unknown mark."""
+    """A cell's value, NaN for a gap, or None if it is text or its value depends on an unknown mark.
+
+    >>> number("45%", "."), number("($1,200.50)", "."), number("<3", ".") < 3 < number("3+", ".")
+    (0.45, -1200.5, True)
+    """
     if isinstance(cell, int | float | Decimal | np.number):
         return float(cell)
-    plain, mark = _plain(cell), decimal or "."
+    plain = _plain(cell)
     if plain in _GAPS:
         return math.nan
-    if not _NUMBER[mark].fullmatch(plain):
+    if (value := _value(plain, decimal)) is not None:
+        return value
+    if (parts := parts_of(plain)) is None:
         return _TRUTH.get(plain)
-    if decimal is None and "," in plain and _NUMBER[","].fullmatch(plain):
+    if (value := _value(parts.digits, decimal or ("." if parts.symbol in ("$", "£") else None))) is None:
         return None
-    return float(re.sub(f"[{_THOUSANDS[mark]}]", "", plain).replace(",", "."))
+    value = (-value if parts.negative else value) / (100 if parts.symbol == "%" else 1)
+    return value + parts.beyond * _BEYOND * (abs(value) or 1)
+
+
+def _value(digits: str, decimal: str | None) -> float | None:
+    mark = decimal or "."
+    if not _NUMBER[mark].fullmatch(digits) or (decimal is None and "," in digits and _NUMBER[","].fullmatch(digits)):
+        return None
+    return float(re.sub(f"[{_THOUSANDS[mark]}]", "", digits).replace(",", "."))
 
 
 def decimal_mark(cells: Iterable[object]) -> str | None:
     """The mark under which more of the cells are numbers; "1,234" counts for both."""
     with_mark = (cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell))
-    marked = [_plain(cell) for cell in islice(with_mark, 2000)]
+    marked = [parts.digits for parts in map(parts_of, islice(with_mark, 2000)) if parts]
     points, commas = (sum(1 for cell in marked if _NUMBER[mark].fullmatch(cell)) for mark in ".,")
     return None if points == commas else "." if points > commas else ","
-
-
-def to_numbers(column: pd.Series, name: str, decimal: str | None, place: str) -> Array:
-    """A column as finite numbers and NaN. The error names the first cell that is neither."""
-    nullable = column.dtype.kind in "biuf" and not isinstance(column.dtype, np.dtype)
-    numbers = column.to_numpy(np.float64, na_value=np.nan) if nullable else column.to_numpy()
-    if numbers.dtype == bool:
-        return numbers.view(np.uint8)
-    if numbers.dtype.kind not in "iuf":
-        codes, cells = pd.factorize(column)
-        decimal = decimal or decimal_mark(cells)
-        parsed = (number(cell, decimal) for cell in cells.tolist())
-        numbers = np.array([*(math.inf if value is None else value for value in parsed), math.nan])[codes]
-    if (bad := np.isinf(numbers)).any():
-        row = int(bad.argmax())
-        cell = text(column.iloc[row])
-        raise InputError(f"{place} {column.index[row]}, column {name!r}: {_why_not_number(cell, decimal)}")
-    return numbers
 
 
 def to_categories(column: pd.Series) -> pd.Categorical:
     try:
         codes, cells = pd.factorize(column)
-    except TypeError:  # lists cannot be hashed
+    except TypeError:  # lists and dicts cannot be hashed
         codes, cells = pd.factorize(column.map(text, na_action="ignore"))
     values = [None if (value := text(cell)) in TEXT_GAPS else value for cell in cells.tolist()]
     return pd.Categorical(np.array([*values, None], dtype=object))[codes]
@@ -117,14 +134,4 @@ def _plain(cell: object) -> str:
 
 
 def _looks_numeric(plain: str) -> bool:
-    return plain in _TRUTH or _NUMBER_LIKE.fullmatch(plain) is not None
-
-
-def _why_not_number(cell: str, decimal: str | None) -> str:
-    if decimal is None and "," in cell and number(cell, ",") is not None:
-        return f"the comma in {cell!r} may mark decimals or thousands. Save it as 1.234 or 1234."
-    mark = " with a decimal comma, as the others have" if decimal == "," else ""
-    return (
-        f"{cell[:60]!r} is not a finite number{mark}. Correct or empty the cell, "
-        "or when fitting give the column to --nominal or --ignore."
-    )
+    return plain in _TRUTH or bool(_DRESSED.fullmatch(plain) or _INFINITY.fullmatch(plain))

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from nearwise.arrays import equal_rows, renumbered, spans
 from nearwise.data.rows import Rows
+from nearwise.data.table import is_picture
 from nearwise.types import Array, is_sparse
 
 _WIDE = 100  # so many columns do not agree by chance
@@ -36,7 +37,11 @@ def equal_features(rows: Rows) -> Array:
 
 
 def _equal_words(rows: Rows) -> Array:
-    words = np.column_stack([rows.categories, *(pd.factorize(texts)[0] for texts in rows.texts.T)])
+    photos = (rows.sources.get(column.name) for column in rows.schema.of_kind("photo"))
+    # A photo that is no path equals only itself.
+    paths = ([id(photo) if is_picture(photo) else photo for photo in own] for own in photos if own is not None)
+    columns = [*rows.texts.T, *(np.array(own, object) for own in paths)]
+    words = np.column_stack([rows.categories, *(pd.factorize(column)[0] for column in columns)])
     return equal_rows(words) if words.size else np.zeros(len(rows), int)
 
 
@@ -45,7 +50,8 @@ def find_copies(rows: Rows) -> Copies:
     groups = equal = equal_features(rows)
     if (repeats := int(len(rows) - groups.max() - 1)) and _by_chance(rows, groups):
         return Copies(repeats, None, equal)
-    if isinstance(rows.numbers, np.ndarray) and rows.numbers.ndim == 2 and rows.numbers.dtype.kind == "f":
+    measured = isinstance(rows.numbers, np.ndarray) and rows.numbers.ndim == 2 and rows.numbers.dtype.kind == "f"
+    if measured and not rows.schema.of_kind("photo"):
         groups = _with_rounded(rows.numbers, _equal_words(rows), groups)
     repeats = int(len(rows) - groups.max() - 1)
     return Copies(repeats, groups if repeats else None, equal)
@@ -53,7 +59,7 @@ def find_copies(rows: Rows) -> Copies:
 
 def _by_chance(rows: Rows, groups: Array) -> bool:
     numbers = rows.numbers
-    if numbers.ndim > 2 or rows.texts.size or numbers.shape[1] + rows.categories.shape[1] >= _WIDE:
+    if numbers.ndim > 2 or rows.schema.n_encoded or numbers.shape[1] + rows.categories.shape[1] >= _WIDE:
         return False
     numbers = numbers.toarray() if is_sparse(numbers) else numbers
     columns = []

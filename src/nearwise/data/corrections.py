@@ -79,6 +79,7 @@ def row_keys(rows: Rows, labels: Array) -> Array:
     numbers = shrunk(rows.numbers) if rows.schema.images else rows.numbers
     # Rounding to float32 makes the key the same whichever format the file had.
     parts = [row_digests(numbers.astype(np.float32)), *rows.texts.T]
+    parts += [rows.id_columns[each.name] for each in rows.schema.of_kind("photo") if each.name in rows.id_columns]
     for column, codes in zip(rows.schema.of_kind("category"), rows.categories.T, strict=True):
         parts.append(np.array(column.values, object)[codes])
     features = (_digest(repr([str(cell) for cell in row]), _ROW_DIGITS) for row in zip(*parts, strict=True))

@@ -35,6 +35,10 @@ class Dataset:
         The column that the `groups` of `read_dataset` named.
     test : Dataset, optional
         The `test/` part of a folder that is split into parts.
+    notes : list of str, default=[]
+        The parts of the `summary` that say which columns and rows were set aside or changed.
+    absent : ndarray, optional
+        For later cells: whether the file lacks each of the model's genes.
 
     Attributes
     ----------
@@ -57,6 +61,8 @@ class Dataset:
     id_columns: list[pd.Series] = field(default_factory=list)
     groups: Array | None = None
     test: "Dataset | None" = None
+    notes: list[str] = field(default_factory=list)
+    absent: Array | None = None
 
     @property
     def ids(self) -> pd.Series | None:
@@ -73,12 +79,13 @@ class Choices:
     ignore: tuple[str, ...] = ()
     nominal: tuple[str, ...] = ()
     groups: str | None = None
+    text: tuple[str, ...] = ()
     keep_all: bool = False  # every column is a feature, even one that looks like an id
 
 
 def summarise(name: str, schema: Schema, n_rows: int, n_classes: int, notes: Iterable[str]) -> str:
     features = counted(schema.n_features, "pixel" if schema.images else "gene" if schema.cells else "feature")
-    words = {"category": ("nominal", "nominal"), "date": ("date", "dates"), "text": ("text", "texts")}
+    words = {"category": ("nominal", "nominal"), "date": ("date",), "text": ("text",), "photo": ("photo",)}
     if kinds := [counted(len(found), *word) for kind, word in words.items() if (found := schema.of_kind(kind))]:
         features += f" ({', '.join(kinds)})"
     classes = counted(n_classes, "class", "classes") if n_classes else "no labels"

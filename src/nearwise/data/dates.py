@@ -85,7 +85,7 @@ def _parse(texts: pd.Series, day_first: bool) -> pd.Series:
         return f"{century}{found[4]}-{month:0>2}-{day:0>2}"
 
     texts = texts.str.replace(_SHORT, year_first, regex=True).str.replace(r"^(?=\d+:)", "1970-01-01 ", regex=True)
-    dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
+    dates = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us").copy()
     durations = texts.str.contains(_DURATION)
     # The general parser would swap an impossible month with the day.
     others = dates.isna() & ~durations & texts.str.contains("[a-zA-Z,]")

@@ -16,6 +16,7 @@ class Encoder:
     revision: str = ""
     checksum: str = ""  # SHA-256 of the weights
     vocabulary: tuple[str, ...] = ()
+    column: str | None = None  # the one that it reads; None for a stack of images, or for all text columns as one
 
     @cached_property
     def places(self) -> dict[str, int]:

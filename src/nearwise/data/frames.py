@@ -7,7 +7,7 @@ import pandas as pd
 
 from nearwise.data import cells
 from nearwise.data.schema import Schema
-from nearwise.data.table import Table
+from nearwise.data.table import Table, is_picture
 from nearwise.types import Array
 
 
@@ -36,6 +36,12 @@ def feature_frame(
 def to_texts(column: pd.Series) -> Array:
     values = cells.to_categories(column)
     return np.array([*values.categories, ""], object)[values.codes]
+
+
+def id_columns(frame: pd.DataFrame, table: Table, ids: Sequence[int], photos: Sequence[int]) -> list[pd.Series]:
+    """The path of a row's photo names the row too."""
+    paths = [j for j in photos if j not in ids and not any(map(is_picture, frame[j]))]
+    return [id_series(frame, table, j) for j in [*ids, *paths]]
 
 
 def id_series(frame: pd.DataFrame, table: Table, j: int) -> pd.Series:

@@ -38,6 +38,15 @@ def encode_labels(y: Data, n_rows: int, least: int = 2) -> tuple[Array, Array]:
     return classes, codes
 
 
+def missing_labels(y: Data, n_rows: int) -> Array:
+    """Whether each row has no label. Labels of the wrong shape, or none at all, are left to `encode_labels`."""
+    labels = np.asarray(y, object) if isinstance(y, list | tuple) else np.asarray(y)
+    if labels.shape != (n_rows,) or labels.dtype.kind not in "fO":
+        return np.zeros(n_rows, bool)
+    missing = pd.isna(labels)
+    return missing & ~missing.all()
+
+
 def respelled(classes: Array, codes: Array) -> tuple[Array, Array]:
     """Classes that are one label, typed in several ways, become the most frequent of them."""
     if classes.dtype.kind not in "OU" or not (usual := usual_spellings(classes.tolist(), np.bincount(codes))):

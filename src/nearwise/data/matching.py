@@ -22,6 +22,8 @@ class Match(NamedTuple):
 def match_columns(table: Table, schema: Schema, choices: Choices) -> Match:
     """By name wherever both sides have names, and otherwise by position."""
     label = None if choices.label is None else roles.chosen_column(table.names, choices.label)
+    if table.text and schema.feature_kinds == ["text"]:  # the format has no names of its own
+        return Match(dict.fromkeys(table.text, schema.features[0]), table.label, [*table.index], None, False)
     if table.header and schema.named:
         features = _by_name(table.names, schema)
         others = [j for j in range(len(table.names)) if j not in features]

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from nearwise.data import cells
 from nearwise.data.dataset import Choices, Dataset, summarise
+from nearwise.data.label_column import unlabelled_note
 from nearwise.data.schema import Column, Schema
 from nearwise.data.table import Arrays, column_names
 from nearwise.data.values import to_labels, unify
@@ -17,11 +18,14 @@ from nearwise.errors import InputError
 from nearwise.types import Array, Matrix, is_sparse
 from nearwise.words import listing
 
+_LEAST_GENES = 50  # a small panel has about so many; fewer match by chance, between two ways to name genes
+
 
 def arrays_dataset(arrays: Arrays, choices: Choices, name: str) -> Dataset:
-    if choices.ignore or choices.nominal or (choices.groups is not None and arrays.groups is None):
-        raise InputError("it has no named columns for --ignore, --nominal or --groups to choose from.")
-    X, notes = _features(arrays.X, arrays.images), list(arrays.notes)
+    if choices.ignore or choices.nominal or choices.text or (choices.groups is not None and arrays.groups is None):
+        raise InputError("it has no named columns for --ignore, --nominal, --text or --groups to choose from.")
+    arrays, assumed = _labelled(arrays)
+    X, notes = _features(arrays.X, arrays.images), [*arrays.notes, *assumed]
     y = None if arrays.y is None else _labels(arrays.y, X.shape[0], "label", notes)
     groups = None if arrays.groups is None else _labels(arrays.groups, X.shape[0], "group", notes)
     schema = Schema(
@@ -38,14 +42,28 @@ def arrays_dataset(arrays: Arrays, choices: Choices, name: str) -> Dataset:
     )
     summary = summarise(name, schema, X.shape[0], 0 if y is None else len(pd.unique(y)), notes)
     test = None if arrays.test is None else arrays_dataset(arrays.test, choices, name)
-    return Dataset(X, y, name, schema, summary, arrays.ids, groups, test)
+    return Dataset(X, y, name, schema, summary, arrays.ids, groups, test, assumed)
+
+
+def _labelled(arrays: Arrays) -> tuple[Arrays, list[str]]:
+    """Without the rows that have no label."""
+    if arrays.y is None or arrays.y.dtype.kind not in "fOU" or arrays.y.shape != arrays.X.shape[:1]:
+        return arrays, []
+    missing = cells.to_categories(pd.Series(arrays.y.tolist(), dtype=object)).isna()
+    if not missing.any() or missing.all():
+        return arrays, []
+    kept = np.flatnonzero(~missing)
+    ids = [each.iloc[kept].reset_index(drop=True) for each in arrays.ids]
+    groups = None if arrays.groups is None else arrays.groups[kept]
+    note = unlabelled_note((np.flatnonzero(missing) + 1).tolist())
+    return replace(arrays, X=_features(arrays.X, arrays.images)[kept], y=arrays.y[kept], ids=ids, groups=groups), [note]
 
 
 def later_arrays(arrays: Arrays, schema: Schema, name: str, chunk_cells: int) -> Iterator[Dataset]:
-    X, notes = _features(arrays.X, schema.images), arrays.notes
+    X, notes, absent = _features(arrays.X, schema.images), arrays.notes, None
     if arrays.genes and schema.named:
-        X, missing = with_genes_matched(X, column_names(arrays.genes), schema)
-        lacking = f"{missing:,} of the model's are missing, and count as 0" if missing else "none is missing"
+        X, absent = with_genes_matched(X, column_names(arrays.genes), schema)
+        lacking = f"{absent.sum():,} of the model's are missing" if absent.any() else "none is missing"
         notes = [*notes, f"genes matched by name; {lacking}"]
     n_rows, width = X.shape[0], math.prod(X.shape[1:])
     if schema.images and X.ndim < 3:
@@ -62,21 +80,21 @@ def later_arrays(arrays: Arrays, schema: Schema, name: str, chunk_cells: int) ->
         rows = slice(start, start + step)
         y = None if labels is None else labels[rows]
         ids = [each.iloc[rows].reset_index(drop=True) for each in arrays.ids]
-        yield Dataset(X[rows], y, name, schema, summary, ids)
+        yield Dataset(X[rows], y, name, schema, summary, ids, absent=absent)
 
 
-def with_genes_matched(X: Matrix, genes: list[str], schema: Schema) -> tuple[Matrix, int]:
-    """The counts under the model's genes, and how many of those the file lacks. A file lists only genes it found."""
+def with_genes_matched(X: Matrix, genes: list[str], schema: Schema) -> tuple[Matrix, Array]:
+    """The counts under the model's genes, and whether the file lacks each of those."""
     known = {gene.casefold(): j for j, gene in enumerate(genes)} | {gene: j for j, gene in enumerate(genes)}
     places = np.array([known.get(gene, known.get(gene.casefold(), -1)) for gene in schema.feature_names])
     found = np.flatnonzero(places >= 0)
-    if len(found) < len(places) / 4:
+    if len(found) < min(_LEAST_GENES, len(places) / 4):
         raise InputError(
             f"it has only {len(found):,} of the model's {len(places):,} genes. "
             f"It names them as {listing(genes[:2])}, and the model as {listing(schema.feature_names[:2])}."
         )
     choice = sparse.csr_array((np.ones(len(found), X.dtype), (places[found], found)), (len(genes), len(places)))
-    return sparse.csr_matrix(X @ choice), len(places) - len(found)
+    return sparse.csr_matrix(X @ choice), places < 0
 
 
 def _features(X: Matrix, images: bool) -> Matrix:

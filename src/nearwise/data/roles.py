@@ -18,6 +18,12 @@ _ID = re.compile(r"(?i:(.*[ _.-])?(id|uuid)|unnamed: \d+|__index_level_\d+__)|.*
 _MAYBE_ID = re.compile(r"(?i)#|index|idx|key|no\.?|nr\.?|(row|sample|file)?[ _.]?(names?|number)?")
 # These name whom a row is of, if their values have digits. Otherwise "subject" may well be a topic.
 _PERSON = re.compile(r"(?i)(patient|participant|donor|subject)([ _.]?(no\.?|nr\.?|number|code))?")
+# Such an id names a thing that later rows share too, so it is a code to learn from, and no group to hold out.
+_CODE = re.compile(
+    r"(?i)(.*[ _.-])?(agent|branch|brand|campaign|carrier|category|channel|city|country|dep(artmen)?t|district"
+    r"|manager|merchant|mgr|plan|region|role|segment|shop|state|status|store|supplier|team|type|vendor|zone)[ _.-]?id"
+)
+_COUNTED = re.compile(r"(?i)(.*[ _.-])?(age|day|month|week|year)s?")  # these may count up as a row number does
 FEW_ROWS = 10  # in so few, values may all differ by chance
 
 
@@ -55,17 +61,6 @@ def why_not_label(values: pd.Categorical) -> str | None:
     return None
 
 
-def check_last_is_label(frame: pd.DataFrame, names: Sequence[str], label: int, values: pd.Categorical) -> None:
-    if reason := why_not_label(values):
-        sample = frame.iloc[:: max(1, len(frame) // 2000)]
-        candidates = [names[j] for j in frame if j != label and _may_be_label(sample[j])]
-        advice = f"; the candidates are {listing(candidates)}" if candidates else ""
-        raise InputError(
-            f"the last column, {names[label]!r}, does not look like a label: it {reason}. "
-            f"Name the label column with --label{advice}."
-        )
-
-
 def named_like_ids(names: Sequence[str], header: bool, among: Iterable[int]) -> list[int]:
     return [
         j for j in among if surely_id(names[j], header) or _MAYBE_ID.fullmatch(names[j]) or _PERSON.fullmatch(names[j])
@@ -76,9 +71,15 @@ def is_named_id(name: str, header: bool, column: pd.Series) -> bool:
     sample = [value for cell in column.head(100).dropna() if (value := cells.text(cell))]
     if not sample or cells.has_fractions(sample):
         return False
+    if _CODE.fullmatch(name) and 2 * column.nunique() <= len(column):
+        return False
     if _PERSON.fullmatch(name) and all(re.search(r"\d", value) for value in sample) and column.nunique() > 2:
         return True
     return surely_id(name, header) or column.is_unique
+
+
+def is_code(name: str) -> bool:
+    return _CODE.fullmatch(name) is not None
 
 
 def names_people(name: str) -> bool:
@@ -91,10 +92,10 @@ def is_row_names(values: pd.Categorical) -> bool:
     return len(values) >= FEW_ROWS and len(values.categories) > 0.9 * len(values)
 
 
-def is_counter(values: Array) -> bool:
+def is_counter(name: str, values: Array) -> bool:
     """Whole numbers that count the rows, wherever they start: in order with a few jumps, or shuffled."""
     head = values[: 2 * FEW_ROWS].astype(np.float64)
-    if len(values) < FEW_ROWS or (head % 1).any() or len(np.unique(head)) < 0.8 * len(head):
+    if len(values) < FEW_ROWS or _COUNTED.fullmatch(name) or (head % 1).any() or len(np.unique(head)) < 0.8 * len(head):
         return False
     values = values.astype(np.float64)
     distinct = np.unique(values)
@@ -110,7 +111,3 @@ def is_counter(values: Array) -> bool:
 
 def surely_id(name: str, header: bool) -> bool:
     return _ID.fullmatch(name) is not None or (header and name == "column 1")
-
-
-def _may_be_label(column: pd.Series) -> bool:
-    return 2 * column.nunique() <= max(len(column), 2 * FEW_ROWS) and not why_not_label(cells.to_categories(column))

@@ -14,10 +14,12 @@ from nearwise.data.converter import Converter
 from nearwise.data.dataset import Choices, Dataset
 from nearwise.data.dates import to_seconds
 from nearwise.data.encoder import Encoder
+from nearwise.data.frames import to_texts
 from nearwise.data.groups import group_names
 from nearwise.data.images import as_colour, shrunk
 from nearwise.data.learning import learn
 from nearwise.data.matrices import with_genes_matched
+from nearwise.data.photos import as_images, photos_in
 from nearwise.data.schema import NUMERIC, Schema
 from nearwise.data.table import Table, frame_table, in_memory, whole
 from nearwise.data.values import UNSEEN
@@ -35,6 +37,8 @@ class Rows:
     id_columns: Mapping[str, Array] = field(default_factory=dict)  # as text, with "" for a row that has none
     groups: Array | None = None  # the names of the groups that the user gave, in the same form
     gradients: Array | None = None  # of images: their gradient histograms, once those are computed
+    # By column: the photos of a table, and the values of a wordy category as typed. A model keeps neither.
+    sources: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, schema: Schema, X: Matrix | pd.DataFrame) -> "Rows":
@@ -50,7 +54,10 @@ class Rows:
             codes, spellings = pd.factorize(X[column.name])
             categories[:, place] = pd.Index(column.values, object).get_indexer([*spellings, ""])[codes]
         texts = X.loc[:, kinds == "text"].to_numpy(object) if "text" in kinds else np.empty((len(X), 0), object)
-        return cls(schema, _numbers(X if schema.is_numeric else X.loc[:, np.isin(kinds, NUMERIC)]), categories, texts)
+        sources = {column.name: X[column.name].to_numpy(object) for column in schema.of_kind("photo")}
+        sources |= {column.name: to_texts(X[column.name]) for column in schema.features if column.wordy}
+        numbers = _numbers(X if schema.is_numeric else X.loc[:, np.isin(kinds, NUMERIC)])
+        return cls(schema, numbers, categories, texts, sources=sources)
 
     @classmethod
     def of_dataset(cls, dataset: Dataset, groups: Data | None = None) -> "Rows":
@@ -95,7 +102,18 @@ class Rows:
             {name: ids[rows] for name, ids in self.id_columns.items()},
             None if self.groups is None else self.groups[rows],
             None if self.gradients is None else self.gradients[rows],
+            {name: values[rows] for name, values in self.sources.items()},
         )
+
+    def words_in(self, name: str) -> Array:
+        """The cells of a text column, or of a wordy category."""
+        if name in self.sources:
+            return self.sources[name]
+        texts, categories = ([column.name for column in self.schema.of_kind(kind)] for kind in ("text", "category"))
+        if name in texts:
+            return self.texts[:, texts.index(name)]
+        place = categories.index(name)
+        return np.array([*self.schema.of_kind("category")[place].values, ""], object)[self.categories[:, place]]
 
     def as_new_to(self, training: "Rows", among: Array | slice) -> "Rows":
         """Without the category values and n-grams that `training[among]` lacks, as a model reads later rows.
@@ -130,6 +148,7 @@ class Rows:
         for column in schema.of_kind("date"):
             frame[column.name] = pd.to_datetime(frame[column.name].round(3), unit="s")
         others = dict(zip(names[kinds == "text"], self.texts.T, strict=True))
+        others |= {name: self.sources.get(name, np.full(len(self), None)) for name in names[kinds == "photo"]}
         for column, codes in zip(schema.of_kind("category"), self.categories.T, strict=True):
             values = pd.Categorical.from_codes(codes, column.values)
             values = values.remove_categories("") if "" in column.values else values
@@ -171,6 +190,7 @@ def stacked(parts: Sequence[Rows]) -> Rows:
         numbers = [shrunk(each) for each in numbers]
     shared = [encoder for encoder in parts[0].encoded if all(encoder in part.encoded for part in parts)]
     id_names = dict.fromkeys(name for part in parts for name in part.id_columns)
+    shared_sources = [name for name in parts[0].sources if all(name in part.sources for part in parts)]
     gradients = [part.gradients for part in parts if part.gradients is not None]
     return Rows(
         parts[0].schema,
@@ -181,6 +201,7 @@ def stacked(parts: Sequence[Rows]) -> Rows:
         {name: names(part.id_columns.get(name) for part in parts) for name in id_names},
         None if all(part.groups is None for part in parts) else names(part.groups for part in parts),
         _joined(gradients) if len(gradients) == len(parts) else None,
+        {name: _joined([part.sources[name] for part in parts]) for name in shared_sources},
     )
 
 
@@ -191,16 +212,25 @@ def _joined(pieces: list[Matrix]) -> Matrix:
     return np.concatenate([piece.toarray() if is_sparse(piece) else piece for piece in pieces])
 
 
-def as_dataset(X: Data, keep_all: bool = False) -> Dataset:
-    """Training rows in any form, under the schema that suits them."""
+def as_dataset(X: Data, keep_all: bool = False, y: Data | None = None) -> Dataset:
+    """Training rows in any form, under the schema that suits them and any labels."""
     if isinstance(X, Dataset):
         return X
     source = in_memory(X)
     if isinstance(source, Table):
         with _errors_of_x():
-            return learn(source, Choices(labelled=False, keep_all=keep_all))
+            labels = y if isinstance(y, pd.Series) else pd.Series(y) if np.asarray(y, object).ndim == 1 else None
+            return _photos_as_images(learn(source, Choices(labelled=False, keep_all=keep_all), labels=labels), True)
     schema = Schema(math.prod(source.shape[1:3]), images=source.ndim > 2, colour=source.ndim == 4)
     return Dataset(source, None, "The data", schema, "")
+
+
+def _photos_as_images(dataset: Dataset, colour: bool) -> Dataset:
+    if not dataset.schema.is_photos:
+        return dataset
+    from nearwise.data.pixels import stack_of
+
+    return as_images(dataset, stack_of(photos_in(dataset), colour))
 
 
 def training_rows(X: Data | Rows) -> Rows:
@@ -221,7 +251,8 @@ def later_dataset(X: Data, schema: Schema, reader: str = "the model") -> Dataset
         ):
             return X
         if X.schema.cells and schema.named:
-            return replace(X, X=with_genes_matched(X.X, X.schema.feature_names, schema)[0], schema=schema)
+            counts, absent = with_genes_matched(X.X, X.schema.feature_names, schema)
+            return replace(X, X=counts, schema=schema, absent=absent)
         return replace(X, X=later_dataset(X.X, schema, reader).X, schema=schema)
     source = in_memory(X)
     if not isinstance(source, Table):
@@ -236,7 +267,8 @@ def later_dataset(X: Data, schema: Schema, reader: str = "the model") -> Dataset
             )
         source = frame_table(pd.DataFrame(source.toarray() if is_sparse(source) else source))
     with _errors_of_x():
-        return Converter(_as_numbered(source, schema), schema, Choices()).in_memory()
+        later = Converter(_as_numbered(source, schema), schema, Choices()).in_memory()
+        return replace(_photos_as_images(later, schema.colour), schema=schema) if schema.images else later
 
 
 def _as_numbered(table: Table, schema: Schema) -> Table:
@@ -253,6 +285,7 @@ def _as_numbered(table: Table, schema: Schema) -> Table:
 def later_rows(X: Data | Rows, schema: Schema, reader: str = "the model") -> Rows:
     if isinstance(X, Rows):
         return X
+    X = [X] if isinstance(X, str) else X
     if schema.feature_kinds == ["text"] and isinstance(X, list) and X and all(isinstance(each, str) for each in X):
         # A table would take longer to make than one text takes to answer.
         return Rows.of_texts(schema, ["" if (text := cells.text(each)) in cells.TEXT_GAPS else text for each in X])

@@ -7,9 +7,10 @@ from functools import cached_property
 from itertools import accumulate, groupby
 from typing import Literal, TypeAlias
 
-Kind: TypeAlias = Literal["number", "vector", "date", "category", "text", "id", "label", "group", "unused"]
+Kind: TypeAlias = Literal["number", "vector", "date", "category", "text", "photo", "id", "label", "group", "unused"]
 NUMERIC = ("number", "vector", "date")
-FEATURES = (*NUMERIC, "category", "text")
+ENCODED = ("text", "photo")  # only encoders read these
+FEATURES = (*NUMERIC, "category", *ENCODED)
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class Column:
     values: tuple[str, ...] = ()  # of a category, with "" if it has gaps
     width: int = 1  # of a vector
     day_first: bool | None = None  # of dates such as 3/4/2024; None if they were not written so
+    unit: str = ""  # of numbers such as "12 kg" or "45%"
+    wordy: bool = False  # a category whose values are phrases, and so are read as text too
+    mail: bool = False  # a text that has quoted replies or signatures
 
     @property
     def parts(self) -> list[str]:
@@ -61,6 +65,15 @@ class Schema:
     def is_text(self) -> bool:
         """Whether every feature is free text."""
         return bool(self.features) and all(column.kind == "text" for column in self.features)
+
+    @cached_property
+    def is_photos(self) -> bool:
+        """Whether a column of photos is the only feature. Such a table becomes a stack of images."""
+        return self.feature_kinds == ["photo"]
+
+    @cached_property
+    def n_encoded(self) -> int:
+        return len(self.of_kind(*ENCODED))
 
     @cached_property
     def date_places(self) -> dict[str, int]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path, PurePath
 from typing import TypeAlias
 
 import numpy as np
@@ -42,6 +43,8 @@ class Table:
     open_end: bool = False  # the last line has no line end, as when a file is cut off
     transposed: bool = False
     notes: list[str] = field(default_factory=list)
+    text: Collection[int] = ()  # columns that the format declares to be free text
+    folder: Path | None = None  # where its paths of photos start from
 
 
 @dataclass
@@ -79,10 +82,24 @@ def column_names(header: Iterable[str]) -> list[str]:
     return list(names)
 
 
+def is_picture(cell: object) -> bool:
+    """Pillow is slow to import, and none of its images can exist before that."""
+    return "PIL.Image" in sys.modules and isinstance(cell, sys.modules["PIL.Image"].Image)
+
+
+def has_no_rows(X: Data) -> bool:
+    shape = getattr(X, "shape", None)
+    return shape[:1] == (0,) if isinstance(shape, tuple) else isinstance(X, list | tuple) and not X
+
+
 def in_memory(X: Data) -> Table | Matrix:
     """A data frame, an array or a list as a table; or, if it holds only numbers, as a matrix or a stack of images."""
     if is_sparse(X):
         return checked_array(X)
+    if isinstance(X, str | PurePath) or is_picture(X):
+        X = [X]
+    if isinstance(X, list | tuple) and X and is_picture(X[0]):  # NumPy would take them for arrays
+        return frame_table(pd.DataFrame({0: pd.Series(X, dtype=object)}))
     if not isinstance(X, np.ndarray) and (frame := _as_pandas(X)) is not None:
         return frame_table(frame)
     values = X if isinstance(X, np.memmap) else _as_array(X)
@@ -93,7 +110,7 @@ def in_memory(X: Data) -> Table | Matrix:
 
 def _is_no_number(cell: object) -> bool:
     dates = datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64
-    return isinstance(cell, str | bytes | list | tuple | np.ndarray | dates) or cell is pd.NA
+    return isinstance(cell, str | bytes | PurePath | list | tuple | np.ndarray | dates) or cell is pd.NA
 
 
 def _as_array(X: Data) -> Array:

@@ -7,14 +7,17 @@ import numpy as np
 from nearwise.arrays import first_of_each_class, first_places, generator, renumbered
 from nearwise.data.copies import Copies, find_copies
 from nearwise.data.dataset import Dataset
+from nearwise.data.giveaways import giveaway_notes
 from nearwise.data.groups import encode_groups, groups_from_ids, groups_per_class, joined_groups, named_groups
-from nearwise.data.labels import encode_labels, respelled
+from nearwise.data.label_column import several_labels_note, unlabelled_note
+from nearwise.data.labels import encode_labels, missing_labels, respelled
 from nearwise.data.origins import Origin
 from nearwise.data.rows import Rows, as_dataset
 from nearwise.data.splits import draw_per_class, stratified_folds
 from nearwise.data.time import time_blocks
 from nearwise.errors import InputError
 from nearwise.types import Array, Data, Matrix, Seed, Split
+from nearwise.words import sentence
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +38,26 @@ class TrainingData:
     runs: Array | None = None  # where the groups are blocks of time: the finer sets of rows that depend on each other
 
     @classmethod
-    def of(cls, X: Data | Dataset, y: Data | None = None, groups: Data | None = None) -> "TrainingData":
-        """From raw rows in any form, or from a data set that was read."""
-        dataset = as_dataset(X)
+    def of(
+        cls, X: Data | Dataset, y: Data | None = None, groups: Data | None = None, partly_labelled: bool = False
+    ) -> "TrainingData":
+        """From raw rows in any form, or a data set that was read. If `partly_labelled`, rows with no label go."""
+        dataset = as_dataset(X, y=y)
         if y is None and dataset is X:
             y = labels_of(dataset)
         rows = Rows.of_dataset(dataset, groups)
         if rows.schema.label is None and isinstance(name := getattr(y, "name", None), str):
             rows = replace(rows, schema=replace(rows.schema, label=name))  # so that a later file's labels are found
+        numbers, notes = np.arange(len(rows)), list(dataset.notes)
+        if partly_labelled and (missing := missing_labels(y, len(rows))).any():
+            notes.append(unlabelled_note(numbers[missing].tolist()))
+            rows, y, numbers = rows.take(numbers[~missing]), np.asarray(y, object)[~missing].tolist(), numbers[~missing]
         classes, codes = encode_labels(y, len(rows))
         if dataset.y is None:
             classes, codes = respelled(classes, codes)
-        return cls.given(rows, classes, codes).with_groups()
+            notes += several_labels_note(classes.tolist())
+        data = cls.given(rows, classes, codes, numbers).with_groups()
+        return replace(data, notes=(*data.notes, *map(sentence, notes), *giveaway_notes(rows, classes, codes)))
 
     @classmethod
     def given(cls, rows: Rows, classes: Array, codes: Array, numbers: Array | None = None) -> "TrainingData":

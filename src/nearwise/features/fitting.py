@@ -50,13 +50,12 @@ def with_gradients(rows: Rows, scaling: str) -> Rows:
 def fit_features(rows: Rows, scaling: str) -> Features:
     """The rows bring their encoders. `Preprocessor` describes the scalings."""
     check_choice("scaling", scaling, ("auto", *SCALINGS))
-    ngrams = [counts for counts in rows.encoded.values() if is_sparse(counts)]
-    term_weights = inverse_frequencies(ngrams[0]) if ngrams else np.zeros(0)
+    term_weights = [inverse_frequencies(X) if is_sparse(X) else np.zeros(0) for X in rows.encoded.values()]
     features = Features(rows.schema, scaling, flagged_values(rows), list(rows.encoded), term_weights)
     features = replace(features, most_gaps=float(gap_shares(rows).max()), same_within=same_within(features.encoders))
     if rows.schema.images or scaling in IMAGE_SCALINGS:
         return _for_images(features, rows)
-    if not rows.numbers.shape[1] and not features.categories:  # there is only text
+    if not rows.numbers.shape[1] and not features.categories:  # there are only texts and photos
         return replace(features, scaling="none")
     if scaling == "cells" or (scaling == "auto" and rows.schema.cells):
         return _for_cells(features, log_normalised(with_flags(rows, features.categories)))

@@ -6,17 +6,17 @@ from typing import TypeAlias
 import numpy as np
 
 from nearwise.data.rows import Rows
-from nearwise.data.schema import Column, Schema
+from nearwise.data.schema import ENCODED, Column, Schema
 from nearwise.types import Array, Data, Matrix
 
 MOST_CATEGORIES = 256  # a column's rarer values count as unseen
-# For each feature that is no text: the values that have a flag, or None if it holds numbers. Empty if all do.
+# For each feature that is no text or photo: the values that have a flag, or None if it holds numbers. Empty if all do.
 Categories: TypeAlias = list[list[str] | None]
 
 
 def flagged_values(rows: Rows) -> Categories:
     common = map(_commonest, rows.schema.of_kind("category"), rows.categories.T)
-    kinds = [kind for kind in rows.schema.feature_kinds if kind != "text"] if rows.categories.size else []
+    kinds = [kind for kind in rows.schema.feature_kinds if kind not in ENCODED] if rows.categories.size else []
     return [next(common) if kind == "category" else None for kind in kinds]
 
 

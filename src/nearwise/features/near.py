@@ -1,17 +1,18 @@
 """Near copies: texts that differ in case, numbers or names, and photos that were saved twice or shot in a burst.
 
-They are found in the views that see surfaces, the n-grams and the gradient histograms. A pretrained encoder would not
+They are found in the views that see surfaces, the n-grams, gradients and colours. A pretrained encoder would not
 tell a second shot of one scene from another scene of the same kind.
 """
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from nearwise.arrays import cells_of, rows_by_class
-from nearwise.data.groups import groups_per_class
+from nearwise.data.groups import groups_per_class, joined_groups
 from nearwise.data.rows import Rows
 from nearwise.features.tfidf import inverse_frequencies, weighted_ngrams
 from nearwise.pairwise.device import to_host
@@ -31,8 +32,10 @@ _LEAST_WORD_TERMS = 7  # four words and their pairs; beside other columns, a sho
 
 def near_copies(rows: Rows, codes: Array) -> Array | None:
     """One number for each set of near copies that have one label. None for rows that are neither texts nor images."""
-    if (X := _surface_view(rows)) is None:
-        return None
+    return joined_groups(*(_near_copies_in(X, codes) for X in _surface_views(rows)))
+
+
+def _near_copies_in(X: Matrix, codes: Array) -> Array | None:
     filled = np.flatnonzero(np.asarray(abs(X).sum(axis=1)) > 0)
     if not len(filled) or not np.ptp(codes[filled]):
         return None
@@ -51,18 +54,20 @@ def near_copies(rows: Rows, codes: Array) -> Array | None:
     return _components(first[near], second[near], len(codes))
 
 
-def _surface_view(rows: Rows) -> Matrix | None:
+def _surface_views(rows: Rows) -> Iterator[Matrix]:
     if rows.gradients is not None:
-        return rows.gradients
-    for encoder, counts in rows.encoded.items():
-        if encoder.vocabulary:
+        yield rows.gradients
+    texts = [column.name for column in rows.schema.of_kind("text")]
+    for encoder, X in rows.encoded.items():
+        if encoder.kind == "colour" and encoder.column is not None:
+            yield as_matrix(X)
+        elif encoder.vocabulary and encoder.column in (None, *texts):
             has_digit = np.array([re.search(r"\d", term) is not None for term in encoder.vocabulary])
-            X = weighted_ngrams(counts, np.where(has_digit, 0, inverse_frequencies(counts)), encoder.word_terms)
-            if not rows.schema.is_text:
+            X = weighted_ngrams(X, np.where(has_digit, 0, inverse_frequencies(X)), encoder.word_terms)
+            if not rows.schema.is_text or encoder.column is not None:
                 long = (X > 0) @ encoder.word_terms.astype(float) >= _LEAST_WORD_TERMS
                 X = sparse.diags_array(long.astype(float)) @ X
-            return as_matrix(X)
-    return None
+            yield as_matrix(X)
 
 
 def _distances(rows: Matrix, queries: Matrix | None = None) -> Array:

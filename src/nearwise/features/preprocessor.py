@@ -1,6 +1,7 @@
 """One transformer from any raw rows to numbers, with a scaling that suits them."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -110,12 +111,14 @@ class Preprocessor(TransformerMixin, TableReader):
         if input_features is not None:
             self._check_names(input_features)
         own = self.features_.own_names(input_features)
-        if not self.features_.encoders:
-            return own
-        encoder = self.features_.encoders[0]
-        terms = [term.strip("\t") for term in encoder.vocabulary]
-        encoded = np.array(terms or [f"{encoder.kind}{j}" for j in range(encoder.width)], object)
-        return encoded if encoder.source and self.schema_.images else np.r_[own, encoded]
+        encoders = self.features_.for_joining.encoders
+        names = [
+            [term.strip("\t") for term in each.vocabulary]
+            or [f"{each.column or each.kind}{j}" for j in range(each.width)]
+            for each in encoders
+        ]
+        stands_alone = self.schema_.images and encoders and encoders[0].source
+        return np.array([*([] if stands_alone else own), *chain(*names)], object)
 
     def _check_names(self, names: Sequence[str]) -> None:
         if len(names) != self.n_features_in_:

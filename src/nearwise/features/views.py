@@ -13,7 +13,7 @@ from nearwise.arrays import spans, unit_rows
 from nearwise.data.encoder import Encoder
 from nearwise.data.images import as_grey
 from nearwise.data.rows import Rows
-from nearwise.data.schema import Schema
+from nearwise.data.schema import ENCODED, Schema
 from nearwise.errors import InputError
 from nearwise.features.cells import log_normalised
 from nearwise.features.columns import fill_gaps, has_gaps
@@ -53,7 +53,7 @@ class Features:
     scaling: str
     categories: Categories
     encoders: list[Encoder]
-    term_weights: Array  # the inverse document frequency of each n-gram
+    term_weights: list[Array]  # for each encoder: the inverse document frequency of its n-grams, if it has any
     mean: Array = field(default_factory=partial(np.zeros, 0))  # empty for sparse rows, which are not centred
     scale: Array = field(default_factory=partial(np.zeros, 0))
     floor: Array = field(default_factory=partial(np.zeros, 0))  # each column's least value, if that is negative
@@ -70,8 +70,8 @@ class Features:
         """Each set of features on its own: those of the table or the images, and then each encoder's."""
         encoded = encoded_by(rows, self.encoders).encoded
         blocks = [
-            weighted_ngrams(encoded[each], self.term_weights, each.word_terms) if each.vocabulary else encoded[each]
-            for each in self.encoders
+            weighted_ngrams(encoded[each], weights, each.word_terms) if each.vocabulary else encoded[each]
+            for each, weights in zip(self.encoders, self.term_weights, strict=True)
         ]
         return [self.own_view(rows), *blocks] if rows.numbers.shape[1] or self.categories else blocks
 
@@ -79,9 +79,19 @@ class Features:
         return self.joined(self.views(rows))
 
     @cached_property
+    def leading(self) -> list[int]:
+        """The places of the encoders that stand for the others: the first of the texts, and of each photo column."""
+        if self.schema.images:
+            return list(range(1 if self.encoders and self.encoders[0].source else len(self.encoders)))
+        firsts = {each.column: place for place, each in reversed(list(enumerate(self.encoders)))}
+        columns = [None, *(column.name for column in self.schema.of_kind("photo"))]
+        return [firsts[column] for column in columns if column in firsts]
+
+    @cached_property
     def for_joining(self) -> "Features":
         """Without the encoders that `joined` would leave out."""
-        return replace(self, encoders=self.encoders[:1]) if self.encoders and self.encoders[0].source else self
+        encoders = [self.encoders[place] for place in self.leading]
+        return replace(self, encoders=encoders, term_weights=[self.term_weights[place] for place in self.leading])
 
     def blank(self, rows: Rows) -> Array:
         """Whether each row is empty, or mostly empty and emptier than any training row. Filled gaps look typical."""
@@ -90,27 +100,30 @@ class Features:
         if self.scaling in ("tfidf", "cells"):
             return np.asarray(abs(rows.numbers).sum(axis=1)).ravel() == 0
         shares = gap_shares(rows)
+        if is_sparse(rows.numbers):
+            return shares > self.most_gaps
         return (shares == 1) | (shares > max(self.most_gaps, 0.5))
 
     def joined(self, views: list[Matrix]) -> Matrix:
         """One matrix, for methods that cannot weigh the views. A pretrained encoder stands for the others."""
         if len(views) == 1:
             return views[0]
-        own, blocks = views[: -len(self.encoders)], views[-len(self.encoders) :]
+        own, blocks = views[: -len(self.encoders)], [views[place - len(self.encoders)] for place in self.leading]
         if self.schema.images:
             return blocks[0] if self.encoders[0].source else np.hstack(views)
-        if not own:
-            return blocks[0]
-        text = blocks[0] * np.sqrt(max(1, len(self.schema.features) - 1))  # it counts as much as all other columns
-        return sparse.hstack([sparse.csr_array(own[0]), text], "csr") if is_sparse(text) else np.hstack([own[0], text])
+        weight = np.sqrt(max(1, len(self.schema.features) - 1))  # each counts as much as all other columns
+        parts = [*own, *(block * weight for block in blocks)] if own else blocks
+        if len(parts) == 1:
+            return parts[0]
+        return sparse.hstack([*map(sparse.csr_array, parts)], "csr") if any(map(is_sparse, parts)) else np.hstack(parts)
 
     def with_terms_of(self, rows: Rows) -> Self:
         """For rows whose vocabulary has grown. Known n-grams keep their weights, and new ones count as the rarest."""
-        encoders = list(rows.encoded)
-        if not len(self.term_weights):
-            return replace(self, encoders=encoders)
-        weights = np.pad(self.term_weights, (0, encoders[-1].width - len(self.term_weights)), "maximum")
-        return replace(self, encoders=encoders, term_weights=weights)
+        weights = [
+            np.pad(own, (0, encoder.width - len(own)), "maximum") if len(own) else own
+            for encoder, own in zip(rows.encoded, self.term_weights, strict=True)
+        ]
+        return replace(self, encoders=list(rows.encoded), term_weights=weights)
 
     def own_view(self, rows: Rows) -> Matrix:
         if self.eigenfaces is not None:
@@ -167,12 +180,12 @@ class Features:
 
     @property
     def reversible(self) -> bool:
-        return self.scaling in ("none", "shared", "standard") and not self.schema.of_kind("text")
+        return self.scaling in ("none", "shared", "standard") and not self.schema.n_encoded
 
     def inverse(self, X: Matrix) -> Data:
         """Rows in the raw units, with the likeliest value of each nominal column."""
         if not self.reversible:
-            raise InputError(f"Rows cannot be brought back from {SCALINGS[self.scaling]}, or from text.")
+            raise InputError(f"Rows cannot be brought back from {SCALINGS[self.scaling]}, or from texts and photos.")
         X = X if is_sparse(X) else np.asarray(X)
         if self.scaling == "standard" and len(self.mean):
             X = X / self.scale + self.mean
@@ -183,12 +196,12 @@ class Features:
     @property
     def summary(self) -> str:
         """The scaling and the encoders, in a few words."""
-        parts = [] if self.schema.is_text else [SCALINGS[self.scaling]]
+        parts = [] if 0 < self.schema.n_encoded == self.schema.n_features else [SCALINGS[self.scaling]]
         if len(self.wild_columns):
             where = f" in {listing(self.own_names()[self.wild_columns], 3)}" if len(self.mean) else ""
             parts.append(f"wild values{where} drawn in")
         if self.encoders:
-            parts.append(f"encoded by {' and by '.join(map(title, self.encoders))}")
+            parts.append(f"encoded by {' and by '.join(dict.fromkeys(map(title, self.encoders)))}")
         return ", ".join(parts)
 
     def own_names(self, columns: Sequence[str] | None = None) -> Array:
@@ -202,7 +215,9 @@ class Features:
         schema = self.schema
         if columns is None:
             columns = schema.feature_names if schema.named else [f"x{j}" for j in range(schema.n_features)]
-        names = [name for name, kind in zip(columns, schema.feature_kinds or columns, strict=True) if kind != "text"]
+        names = [
+            name for name, kind in zip(columns, schema.feature_kinds or columns, strict=True) if kind not in ENCODED
+        ]
         pairs = list(zip(names, self.categories or [None] * len(names), strict=True))
         flags = [f"{name}_{value}" for name, values in pairs for value in values or ()]
         return np.array([name for name, values in pairs if values is None] + flags, object)
@@ -213,7 +228,7 @@ def blank_row(schema: Schema, encoders: Sequence[Encoder]) -> Rows:
     # The schema and the encoders may come from a damaged file.
     check_width(max(schema.n_features, *(sum(each.width for each in parts) for parts in (schema.columns, encoders))))
     n_categories, n_texts = (len(schema.of_kind(kind)) for kind in ("category", "text"))
-    shape = (SIDE, SIDE) if schema.images else (schema.n_features - n_categories - n_texts,)
+    shape = (SIDE, SIDE) if schema.images else (schema.n_features - n_categories - schema.n_encoded,)
     encoded = {
         each: sparse.csr_array((1, each.width)) if each.vocabulary else np.zeros((1, each.width)) for each in encoders
     }

@@ -2,19 +2,22 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
 from nearwise.data import cells, roles
 from nearwise.data.dataset import Choices
-from nearwise.data.table import Table, column_names, whole
+from nearwise.data.frames import id_series
+from nearwise.data.label_column import TOTALS
+from nearwise.data.numbers import to_numbers
+from nearwise.data.schema import Schema
+from nearwise.data.table import Arrays, Table, column_names, whole
 from nearwise.data.values import UNSEEN, Vocabulary
-from nearwise.errors import InputError
+from nearwise.errors import InputError, NoRowsError
 from nearwise.types import Array
 from nearwise.words import counted, listing
-
-_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 def blank_rows(frame: pd.DataFrame) -> Array:
@@ -39,7 +42,7 @@ def filled(table: Table) -> Table:
         if (blank := blank_rows(frame)).size:
             frame = frame.drop(index=frame.index[blank])
         if not len(frame):
-            raise InputError("it has no rows of data.")
+            raise NoRowsError("it has no rows of data.")
         _refuse_totals(frame, table)
         yield frame
 
@@ -48,7 +51,7 @@ def filled(table: Table) -> Table:
 
 def _refuse_totals(frame: pd.DataFrame, table: Table) -> None:
     first, last = frame[0], cells.text(frame[0].iloc[-1])
-    if last.lower().rstrip(":") in _TOTALS and (first == first.iloc[-1]).sum() == 1 < len(frame):
+    if last.lower().rstrip(":") in TOTALS and (first == first.iloc[-1]).sum() == 1 < len(frame):
         raise InputError(f"{table.place} {frame.index[-1]} starts with {last!r}. Remove this row of totals.")
 
 
@@ -92,6 +95,24 @@ def transposed(table: Table) -> Table:
     )  # fmt: skip
 
 
+def as_cells(table: Table, schema: Schema) -> Arrays:
+    """For a model of cells: a table of counts may list other genes than it has, as any file of cells may."""
+    known = {name.casefold() for name in schema.feature_names}
+    genes = [j for j, name in enumerate(table.names) if name.casefold() in known]
+    label = roles.find_column(table.names, schema.label or "")
+    (frame,) = filled(table).frames(() if label is None else [label], None)
+    counts = [to_numbers(frame[j], table.names[j], table.decimal, table.place) for j in genes]
+    ids = [id_series(frame, table, j) for j in (0,) if j not in (label, *genes) and frame[j].is_unique]
+    return Arrays(
+        np.nan_to_num(np.column_stack(counts)),
+        None if label is None else frame[label].to_numpy(object),
+        schema.label,
+        ids,
+        genes=tuple(table.names[j] for j in genes),
+        notes=table.notes,
+    )
+
+
 def with_labels(table: Table, sheet: Table, choices: Choices, source: str) -> Table:
     """Add the label, groups and ids from a sample sheet, joined on the column in which both name the samples."""
     (facts,) = filled(sheet).frames(range(len(sheet.names)), None)
@@ -128,6 +149,32 @@ def with_labels(table: Table, sheet: Table, choices: Choices, source: str) -> Ta
         open_end=False,
         notes=[*table.notes, f"labels from {source}, {how}"],
     )
+
+
+def photos_with_labels(listed: Table, sheet: Table, choices: Choices, source: str) -> Table:
+    """A sheet may name each image by its path, by its file's name, or by that without the suffix."""
+    (files,), (facts,) = listed.frames((), None), filled(sheet).frames(range(len(sheet.names)), None)
+    paths: dict[str, str | None] = {}
+    for path in files[0]:
+        for key in {path, PurePosixPath(path).name, PurePosixPath(path).stem}:
+            paths[key] = None if key in paths else path  # a name that two files share names neither
+
+    def found(cell: object) -> str | None:
+        name = cells.text(cell).replace("\\", "/").removeprefix("./")
+        return paths.get(name) or paths.get(PurePosixPath(name).name)
+
+    matched = {j: facts[j].map(found) for j in facts.columns}
+    key = max(matched, key=lambda j: matched[j].nunique())
+    if matched[key].isna().all():
+        raise InputError(f"no column of {source} names its images, such as {files[0].iloc[0]!r}.")
+    lines = facts.copy()
+    lines[key] = matched[key]
+    lines = lines.dropna(subset=key)
+    unlisted = len(files) - lines[key].nunique()
+    notes = [f"set aside as having no label: {counted(unlisted, 'image')}"] if unlisted else []
+    listed = replace(listed, frames=whole(files[files[0].isin(lines[key])]), notes=notes)
+    table = with_labels(listed, replace(sheet, frames=whole(lines)), choices, source)
+    return replace(table, index=[j for j in table.index if j])
 
 
 def _keys(table: Table, sheet: Table, facts: pd.DataFrame, source: str) -> tuple[int | None, int | None]:

@@ -193,7 +193,7 @@ def _try_out(model: Any) -> None:
     predictor = getattr(model, "predictor_", model)
     with np.errstate(all="ignore"):
         if isinstance(predictor, Predictor):
-            predictor.predict(predictor.inputs(blank_row(predictor.features.schema, predictor.features.encoders)))
+            predictor.predict(predictor.blank())
         else:
             (model.predict if hasattr(model, "predict") else model.transform)(_blank_for(model))
 

@@ -13,9 +13,11 @@ import pandas as pd
 from nearwise.data.dataset import Dataset
 from nearwise.data.rows import Rows
 from nearwise.data.values import UNSEEN, label_codes
+from nearwise.errors import NoRowsError
 from nearwise.io.modelfile import predictor_of
 from nearwise.io.read import read_queries
 from nearwise.runtime.answers import SET_SEPARATOR
+from nearwise.runtime.inputs import Inputs
 from nearwise.runtime.predictor import Predictor
 from nearwise.types import Json
 
@@ -116,32 +118,45 @@ class FilePrediction:
     def __iter__(self) -> Iterator[pd.DataFrame]:
         model = predictor_of(self.model)
         self.counts.clear()
-        chunks = read_queries(
+        try:
+            yield from map(self._table, self._chunks(model))
+        except NoRowsError:
+            self.summary = f"{self.path}: no rows"
+            yield self._answers(model, model.blank())[:0]
+
+    def _chunks(self, model: Predictor) -> Iterator[Dataset]:
+        return read_queries(
             self.path,
             model.features.schema,
             label=self.label,
             encoding=self.encoding,
             ignore=self.ignore,
             transpose=self.transpose,
+            classes=model.classes,
         )
-        for chunk in chunks:
-            rows = Rows.of(model.features.schema, chunk.X)
-            cuts = model.batches(len(rows))
-            table = pd.concat([self._answers(rows.take(cut)) for cut in cuts], ignore_index=True)
-            if chunk.schema.faces:
-                table = table.astype({"prediction": object}).mask(chunk.id_columns[1] == "", axis=0)
-                table["prediction"] = table["prediction"].fillna(_NO_FACE)
-            self._count(table, chunk)
-            if self.coverage is not None:
-                table["set"] = table["set"].map(lambda names: SET_SEPARATOR.join(map(str, names)), na_action="ignore")
-            for ids in chunk.id_columns[: 2 if chunk.schema.faces else 1][::-1]:
-                table.insert(0, ids.name, ids, allow_duplicates=True)
-            self.summary = chunk.summary
-            yield table
 
-    def _answers(self, rows: Rows) -> pd.DataFrame:
-        model = predictor_of(self.model)
-        inputs = model.inputs(rows)
+    def _table(self, chunk: Dataset) -> pd.DataFrame:
+        if isinstance(self.model, Predictor):
+            model, rows = self.model, Rows.of(self.model.features.schema, chunk.X)
+        else:
+            model, rows = self.model.reader_of(chunk)
+        self.summary = chunk.summary
+        if model is not predictor_of(self.model):
+            self.summary += f"; fitted again on the other genes. {model.decision.verdict}"
+        answers = (self._answers(model, model.inputs(rows.take(cut))) for cut in model.batches(len(rows)))
+        table = pd.concat(answers, ignore_index=True)
+        boxes = [ids for ids in chunk.id_columns if chunk.schema.faces and ids.name == "box"]
+        for box in boxes:
+            table = table.astype({"prediction": object}).mask(box == "", axis=0)
+            table["prediction"] = table["prediction"].fillna(_NO_FACE)
+        self._count(table, chunk)
+        if self.coverage is not None:
+            table["set"] = table["set"].map(lambda names: SET_SEPARATOR.join(map(str, names)), na_action="ignore")
+        for ids in [*boxes, *chunk.id_columns[:1]]:
+            table.insert(0, ids.name, ids, allow_duplicates=True)
+        return table
+
+    def _answers(self, model: Predictor, inputs: Inputs) -> pd.DataFrame:
         table = model.answer(inputs, self.top, self.precision, self.coverage, self.reject)
         if self.explain:
             reasons = model.explain(inputs).sort_values("contribution", ascending=False, kind="stable")
@@ -179,7 +194,7 @@ class FilePrediction:
         answered = counts["right_answers"] + counts["wrong"]
         if self.precision is not None and (shortfall := predictor_of(self.model).decision.shortfall(self.precision)):
             lines.append(shortfall)
-        if self.precision is not None or counts["refused"]:
+        if counts["rows"] and (self.precision is not None or counts["refused"]):
             lines.append(
                 f"Answered {1 - counts['refused'] / counts['rows']:.1%} of the rows, and refused {counts['refused']:,}."
             )

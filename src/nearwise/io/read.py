@@ -11,31 +11,45 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
-from nearwise.data import cells
 from nearwise.data.converter import Converter
 from nearwise.data.corrections import Corrections, corrections_in
 from nearwise.data.dataset import Choices, Dataset
 from nearwise.data.frames import id_series
-from nearwise.data.kinds import kind_of
+from nearwise.data.kinds import kind_of, sample_of
+from nearwise.data.label_column import only_labelled
 from nearwise.data.learning import learn
 from nearwise.data.matrices import arrays_dataset, later_arrays
+from nearwise.data.numbers import to_numbers, unit_of
 from nearwise.data.schema import Schema
 from nearwise.data.table import Arrays, Table, whole
-from nearwise.errors import InputError, MissingExtraError
+from nearwise.errors import InputError, MissingExtraError, NoRowsError
 from nearwise.io import source
 from nearwise.io.archives import plain_name, unpacked, zipped_format
+from nearwise.io.folders import visible_files
+from nearwise.io.formats import images
 from nearwise.io.formats.arff import read_arff
 from nearwise.io.formats.arrays import read_mat, read_npy, read_npz
 from nearwise.io.formats.delimited import read_delimited
 from nearwise.io.formats.excel import read_excel
 from nearwise.io.formats.h5ad import read_h5ad
-from nearwise.io.formats.images import has_image_suffix, is_image, read_folder, visible_files
 from nearwise.io.formats.parquet import read_parquet
+from nearwise.io.formats.records import read_json
 from nearwise.io.formats.svmlight import read_svmlight
-from nearwise.io.layouts import filled, transposed, with_labels, without_padding
+from nearwise.io.formats.texts import (
+    FASTTEXT_LABEL,
+    has_labelled_lines,
+    is_text_file,
+    read_fasttext,
+    read_lines,
+    read_rasa,
+    read_text_files,
+)
+from nearwise.io.layouts import as_cells, filled, photos_with_labels, transposed, with_labels, without_padding
 from nearwise.io.source import Request
+from nearwise.types import Array
 from nearwise.words import listing
 
 BUILT_IN = ("digits", "wine", "iris", "breast-cancer")
@@ -51,16 +65,17 @@ def read_dataset(
     labelled: bool = True,
     ignore: Columns = None,
     nominal: Columns = None,
+    text: Columns = None,
     groups: str | int | None = None,
     transpose: bool = False,
     faces: bool = False,
 ) -> Dataset:
-    """Read a data file, a folder of images, or a built-in data set.
+    """Read a data file, a folder of images or texts, or a built-in data set.
 
-    The formats are delimited text, workbooks, Parquet, ARFF, KEEL, svmlight, `.npz`, `.npy`, `.mat` and `.h5ad`.
-    Any may be packed as `.gz`, `.bz2`, `.xz` or `.zip`. Each column is judged to be numbers, dates, vectors, nominal
-    values, free text or ids, and the result's `summary` says what was assumed. Options take a column by its name,
-    or by its number from 1.
+    The formats are delimited text, workbooks, Parquet, JSON, JSON Lines, fastText's lines, Rasa's YAML, ARFF, KEEL,
+    svmlight, `.npz`, `.npy`, `.mat` and `.h5ad`. Any may be packed as `.gz`, `.bz2`, `.xz` or `.zip`. Each column is
+    judged to be numbers, dates, vectors, nominal values, free text, photos or ids, and the result's `summary` says
+    what was assumed. Options take a column by its name, or by its number from 1.
 
     Parameters
     ----------
@@ -68,7 +83,7 @@ def read_dataset(
         The file, the folder, or "digits", "wine", "iris" or "breast-cancer". A file of such a name wins.
     label : str, int or path-like, optional
         The label's column; its array in a `.npz` or `.mat` file; or a file of labels, as "FILE" or "FILE:COLUMN".
-        In a table it is by default the column called `class`, `label` or `target`, or else the last.
+        In a table it is by default the column called `class`, `label` or `target`, or else the last that can be one.
     encoding : str, optional
         The text's encoding, if it is misjudged.
     labelled : bool, default=True
@@ -77,6 +92,8 @@ def read_dataset(
         Columns to leave out.
     nominal : list of str or int, optional
         Columns that are categories, although they look like numbers or ids.
+    text : list of str or int, optional
+        Columns that are free text, although they look like categories or ids.
     groups : str or int, optional
         A column whose groups stay on one side of each split.
     transpose : bool, default=False
@@ -99,10 +116,11 @@ def read_dataset(
     >>> print(read_dataset("iris").summary)
     iris: 150 rows, 4 features, 3 classes in 'class'; built in
     """
-    choices = Choices(_name(label), labelled, _names(ignore), _names(nominal), _name(groups))
+    choices = Choices(_name(label), labelled, _names(ignore), _names(nominal), _name(groups), _names(text))
     with _opened(Request(Path(path), choices, encoding, transpose=transpose, faces=faces)) as (found, choices):
         if isinstance(found, Table):
-            return learn(found, choices, _stem(Path(path)))
+            dataset = learn(found, choices, _stem(Path(path)))
+            return images.sheet_as_images(dataset, True, faces) if dataset.schema.is_photos else dataset
         return arrays_dataset(found, choices, _stem(Path(path)))
 
 
@@ -116,10 +134,16 @@ def read_queries(
     ignore: Columns = None,
     transpose: bool = False,
     chunked: bool = True,
+    classes: Array | None = None,
 ) -> Iterator[Dataset]:
-    """Yield later rows, chunk by chunk, with the columns and kinds of the training rows."""
+    """Yield later rows, chunk by chunk, with the columns and kinds of the training rows.
+
+    The model's `classes` tell a plain text file that has labels from one that has none. Without them it needs labels.
+    """
     choices, name = Choices(_name(label), ignore=_names(ignore), groups=groups), _stem(Path(path))
-    with _opened(Request(Path(path), choices, encoding, schema, transpose)) as (found, choices):
+    with _opened(Request(Path(path), choices, encoding, schema, transpose, classes=classes)) as (found, choices):
+        if isinstance(found, Table) and schema.cells and found.header and _lacks_some_genes(found, schema):
+            found = as_cells(found, schema)
         if isinstance(found, Arrays):
             yield from later_arrays(found, schema, name, source.CHUNK_CELLS if chunked else 2**62)
             return
@@ -130,9 +154,18 @@ def read_queries(
             converter.table = without_padding(found, bool(converter.match.ids))
         count = 0
         for count, chunk in enumerate(converter.datasets(name, n_rows), 1):  # noqa: B007
-            yield chunk
+            if not len(chunk.X):
+                raise NoRowsError("it has no rows of data.")
+            if schema.images:
+                yield replace(images.sheet_as_images(chunk, schema.colour, schema.faces), schema=schema)
+            else:
+                yield chunk
         if not count:
-            raise InputError("it has no rows of data.")
+            raise NoRowsError("it has no rows of data.")
+
+
+def _lacks_some_genes(table: Table, schema: Schema) -> bool:
+    return 0 < len(set(schema.feature_names) & set(table.names)) < schema.n_features
 
 
 def read_test_set(
@@ -143,11 +176,11 @@ def read_test_set(
     groups: str | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """A whole file of later rows, each of which has a label."""
+    """A whole file of later rows, without any that have no label."""
     (data,) = read_queries(path, schema, label=label, groups=groups, encoding=encoding, chunked=False)
-    if data.y is None or pd.isna(data.y).any():
-        raise InputError(f"Every row of {path} needs a label.")
-    return data
+    if data.y is None or pd.isna(data.y).all():
+        raise InputError(f"The rows of {path} need labels.")
+    return only_labelled(data)
 
 
 def read_news(
@@ -160,18 +193,24 @@ def read_news(
     encoding: str | None = None,
 ) -> Dataset | Corrections:
     """What an update brings: new labels for known rows, or more rows. Images are read as in training, one row each."""
-    if _BY_SUFFIX.get(plain_name(Path(path)).suffix.lower()) in (read_delimited, read_excel, read_parquet, _read_text):
+    if _BY_SUFFIX.get(plain_name(Path(path)).suffix.lower()) in (
+        read_delimited,
+        read_excel,
+        read_parquet,
+        read_json,
+        _read_text,
+    ):
         with _errors_of(Path(path)), unpacked(Path(path)) as plain:
             found = _read(Request(plain, encoding=encoding))
             if isinstance(found, Table) and (corrections := corrections_in(found, schema, id_columns, label)):
                 return corrections
     if schema.images:
-        return read_dataset(path, faces=schema.faces)
+        return read_dataset(path, faces=schema.faces, label=label, groups=groups, encoding=encoding)
     return read_test_set(path, schema, label=label, groups=groups, encoding=encoding)
 
 
 def read_unlabelled(path: str | os.PathLike[str], schema: Schema, *, encoding: str | None = None) -> Dataset:
-    (data,) = read_queries(path, schema, encoding=encoding, chunked=False)
+    (data,) = read_queries(path, schema, encoding=encoding, chunked=False, classes=np.zeros(0))
     return data
 
 
@@ -182,7 +221,7 @@ def read_cells(path: str | os.PathLike[str], *, encoding: str | None = None) -> 
             raise InputError("it must be a table with a header.")
         (frame,) = table.frames((), None)
         columns = {
-            name: cells.to_numbers(frame[j], name, table.decimal, table.place).astype(float)
+            name: to_numbers(frame[j], name, table.decimal, table.place, unit_of(sample_of(frame[j]))).astype(float)
             if kind_of(frame[j]) == "number"
             else id_series(frame, table, j).to_numpy()
             for j, name in enumerate(table.names)
@@ -204,21 +243,34 @@ def _opened(request: Request) -> Iterator[tuple[Table | Arrays, Choices]]:
     """The cells, laid out with a row for each sample, and what is left of the user's choices to apply."""
     with _errors_of(request.path), unpacked(request.path) as path:
         request = replace(request, path=path, folder=request.path.parent)
-        found, choices = _read(request), request.choices
-        if isinstance(found, Arrays):
+        choices, beside = request.choices, label_file(request.choices.label, request.folder)
+        if beside and path.is_dir() and any(map(images.holds_image, visible_files(path))):
+            yield _with_sheet(photos_with_labels, images.list_folder(path), beside, request)
+            return
+        if isinstance(found := _read(request), Arrays):
             yield found, choices
             return
+        found.folder = found.folder or request.folder
         if request.transpose or (request.schema and _is_transposed(found, request.schema)):
             found = transposed(found)
         if request.schema is None:
             found = filled(found)
-        if choices.label not in found.names and (beside := label_file(choices.label, request.folder)):
-            with _opened(Request(beside[0], encoding=request.encoding)) as (sheet, _):
-                if not isinstance(sheet, Table):
-                    raise InputError("labels for a table must be a table too.")
-                found = with_labels(found, sheet, replace(choices, label=beside[1]), beside[0].name)
-            choices = replace(choices, label=found.names[-1])
-        yield found, choices
+        yield (
+            _with_sheet(with_labels, found, beside, request)
+            if beside and choices.label not in found.names
+            else (found, choices)
+        )
+
+
+def _with_sheet(
+    join: Callable[..., Table], table: Table, file: tuple[Path, str | None], request: Request
+) -> tuple[Table, Choices]:
+    path, column = file
+    with _opened(Request(path, encoding=request.encoding)) as (sheet, _):
+        if not isinstance(sheet, Table):
+            raise InputError("labels for a table must be a table too.")
+        joined = join(table, sheet, replace(request.choices, label=column), path.name)
+    return joined, replace(request.choices, label=joined.names[-1])
 
 
 def _is_transposed(table: Table, schema: Schema) -> bool:
@@ -231,12 +283,21 @@ def _is_transposed(table: Table, schema: Schema) -> bool:
 def _read_text(request: Request) -> Table | Arrays:
     with request.open_text() as file:
         first = next((line for line in file if line.strip() and line.lstrip()[0] not in "%#"), "")
+    if FASTTEXT_LABEL.search(first):
+        return read_fasttext(request)
+    schema, classes = request.schema, request.classes
+    for_one_text = schema is not None and schema.feature_kinds == ["text"] and classes is not None
+    if schema and for_one_text and request.path.suffix.lower() == ".txt":
+        labelled = has_labelled_lines(request, schema, classes)
+        return read_delimited(request) if labelled else read_lines(request, schema.features[0].name)
     if re.match(r"(?i)\s*@(relation|attribute)\s", first):
         return read_arff(request)
     if re.fullmatch(r"\s*[^\s,;]+(\s+(\d+|qid):[^\s:,;]+)+\s*", first.partition("#")[0]):
         return read_svmlight(request)
-    if re.match(r'\s*(\[\s*$|\[?\s*\{\s*("|$)|<[?!a-z])', first):
-        raise InputError("it is JSON, XML or HTML, and not a table. Save it as CSV or Parquet.")
+    if re.match(r'\s*(\[\s*$|\[?\s*\{\s*("|$))', first):
+        return read_json(request)
+    if re.match(r"\s*<[?!a-z]", first):
+        raise InputError("it is XML or HTML, and not a table. Save it as CSV or Parquet.")
     return read_delimited(request)
 
 
@@ -244,6 +305,8 @@ FORMATS: dict[tuple[str, ...], Reader] = {
     (".csv", ".tsv", ".tab"): read_delimited,
     (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"): read_excel,
     (".parquet", ".pq"): read_parquet,
+    (".json", ".jsonl", ".ndjson"): read_json,
+    (".yml", ".yaml"): read_rasa,
     (".arff",): read_arff,
     (".svm", ".svmlight", ".libsvm"): read_svmlight,
     (".npz",): read_npz,
@@ -267,20 +330,22 @@ def _read(request: Request) -> Table | Arrays:
     with path.open("rb") as file:
         start = file.read(8)
     if not start:
-        raise InputError("it is empty.")
+        raise NoRowsError("it is empty.")
     suffix = next((suffix for magic, suffix in _BY_START.items() if start.startswith(magic)), path.suffix.lower())
     if start.startswith(b"PK\3\4"):
         suffix = zipped_format(path) or suffix
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix](request)
-    return read_folder(request) if is_image(path) else _read_text(request)
+    return images.read_folder(request) if images.holds_image(path) else _read_text(request)
 
 
 def _read_folder(request: Request) -> Table | Arrays:
-    """Images, the parts of a Parquet table, or an archive's one data file."""
+    """Images, text files, the parts of a Parquet table, or an archive's one data file."""
     files = list(visible_files(request.path))
-    if any(has_image_suffix(path) or is_image(path) for path in files) or not files:
-        return read_folder(request)
+    if any(map(images.holds_image, files)) or not files:
+        return images.read_folder(request)
+    if _are_texts([path for path in files if is_text_file(path)], files, request):
+        return read_text_files(request)
     data = [path for path in files if path.suffix.lower() in _BY_SUFFIX and "readme" not in path.name.lower()] or files
     if all(_BY_SUFFIX.get(path.suffix.lower()) is read_parquet for path in data):
         return read_parquet(request, data)
@@ -288,6 +353,17 @@ def _read_folder(request: Request) -> Table | Arrays:
         names = listing(path.relative_to(request.path) for path in data)
         raise InputError(f"it holds no images, and several other files: {names}. Name one of those.")
     return _read(replace(request, path=data[0]))
+
+
+def _are_texts(texts: list[Path], files: list[Path], request: Request) -> bool:
+    """Later texts may lie side by side. Those to learn from lie in a subfolder for each class."""
+    if 2 * len(texts) <= len(files):
+        return False
+    if request.schema is not None:
+        return request.schema.feature_kinds == ["text"] and (
+            len(texts) > 1 or request.path.is_relative_to(request.folder)
+        )
+    return len({path.parent for path in texts}) > 1
 
 
 def _read_built_in(name: str) -> Table:
@@ -306,7 +382,7 @@ def _errors_of(path: Path) -> Iterator[None]:
     except MissingExtraError:
         raise
     except InputError as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+        raise (NoRowsError if isinstance(error, NoRowsError) else InputError)(f"Cannot read {path}: {error}") from error
     except EOFError as error:
         raise InputError(f"Cannot read {path}: it is cut off. Copy or download it again.") from error
     except Exception as error:  # on damaged bytes, the libraries raise errors of nearly every type

@@ -12,6 +12,7 @@ from pathlib import Path
 from nearwise.data.dataset import Choices
 from nearwise.data.schema import Schema
 from nearwise.errors import InputError
+from nearwise.types import Array
 from nearwise.words import listing
 
 CHUNK_CELLS = 4_000_000
@@ -29,6 +30,7 @@ class Request:
     transpose: bool = False
     faces: bool = False
     folder: Path = Path()  # where the user's file lies
+    classes: Array | None = None  # the model's, where the later rows need not have labels
 
     @cached_property
     def _sample(self) -> bytes:

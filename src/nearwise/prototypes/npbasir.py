@@ -145,7 +145,7 @@ class NPBasirClassifier(PrototypeVote, TableReader):
         table = self._learn_columns(X.X if isinstance(X, Space) else X)
         self.schema_, self.categories_ = table.schema, flagged_values(table)
         numbers = with_flags(table, self.categories_)
-        if self.schema_.images or self.schema_.of_kind("text"):
+        if self.schema_.images or self.schema_.n_encoded:
             raise InputError("NPBASIR takes numbers and categories. For images or free text, use fit_model.")
         self.ranges_ = ranges_of(numbers)
         numbers = as_matrix(fill_gaps(numbers, self.ranges_[2]))

@@ -21,6 +21,7 @@ class Calibration:
     true_shares: Array  # the probabilities that they gave their own classes, rising
     true_classes: Array | None = None  # those classes, if each is to have its own coverage
     design_effect: float = 1.0  # how many held-out rows are worth one independent row
+    cluster_size: float = 1.0  # how many later rows may fall outside their sets together
 
     def probabilities(self, raw: Array) -> Array:
         return calibrated(raw, self.floor, self.inverse_temperature)
@@ -54,26 +55,26 @@ class Calibration:
         """
         check_number("coverage", coverage, "between 0 and 1, such as 0.95", lambda v: 0 < v < 1)
         if self.true_classes is None:
-            return np.full(n_classes, _least_share(self.true_shares, coverage))
-        enough = _allowed_misses(np.bincount(self.true_classes, minlength=n_classes), coverage) > 0
+            return np.full(n_classes, self._least_share(self.true_shares, coverage))
+        enough = self._allowed_misses(np.bincount(self.true_classes, minlength=n_classes), coverage) > 0
         others = self.true_shares[~enough[self.true_classes]]
-        shared = _least_share(others if _allowed_misses(len(others), coverage) else self.true_shares, coverage)
-        least = np.full(n_classes, shared)
+        shared = others if self._allowed_misses(len(others), coverage) > 0 else self.true_shares
+        least = np.full(n_classes, self._least_share(shared, coverage))
         for code in np.flatnonzero(enough):
-            least[code] = _least_share(self.true_shares[self.true_classes == code], coverage)
+            least[code] = self._least_share(self.true_shares[self.true_classes == code], coverage)
         return least
+
+    def _allowed_misses(self, count: int | Array, coverage: float) -> Array:
+        """The next row may miss, and with it the rest of its cluster."""
+        unseen = self.cluster_size
+        return np.floor((1 - coverage) * (np.asarray(count) + unseen) - (unseen - 1) + _SLACK).astype(int)
+
+    def _least_share(self, rising: Array, coverage: float) -> float:
+        missed = int(self._allowed_misses(len(rising), coverage))
+        return float(rising[missed - 1]) - _SLACK if missed > 0 else 0.0
 
 
 def calibrated(raw: Array, floor: float, inverse_temperature: float) -> Array:
     """The order of the classes does not change."""
     tie_breaker = _SLACK * raw  # the floor would tie the least likely classes
     return softmax(np.log(raw + floor), inverse_temperature) * (1 - _SLACK) + tie_breaker
-
-
-def _allowed_misses(count: int | Array, coverage: float) -> Array:
-    return np.floor((1 - coverage) * (np.asarray(count) + 1) + _SLACK).astype(int)
-
-
-def _least_share(rising: Array, coverage: float) -> float:
-    missed = int(_allowed_misses(len(rising), coverage))
-    return float(rising[missed - 1]) - _SLACK if missed else 0.0

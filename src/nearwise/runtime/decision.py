@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from nearwise.checks import check_number
 from nearwise.errors import InputError
@@ -14,6 +15,8 @@ from nearwise.runtime.record import Record
 from nearwise.softmax import softmax
 from nearwise.types import Array
 
+MOST_HELD = 3000  # rows that a large set holds out; more would cost time, and change the thresholds little
+_ENOUGH = 20  # held-out rows whose lowest familiarity may serve as a threshold
 _STRANGE = 0.01  # a row is strange if it is less familiar than all but this share of the held-out rows
 # A strange row's logits shrink by this factor for each step of strangeness, where a step is as long as from the median
 # held-out row to the edge. Some trace of them stays, so that the order of the classes never changes.
@@ -60,7 +63,7 @@ class Decision(Record):
                 "To set a reject threshold, the model needs probabilities, and held-out rows. "
                 "Fit it again, with at least two different rows in some classes."
             )
-        return max(float(np.quantile(self.familiarities, reject, method="lower")), limit)
+        return max(_low_quantile(self.familiarities, reject), limit)
 
     @property
     def edge(self) -> float:
@@ -88,6 +91,8 @@ class Decision(Record):
         words = f"A precision of {100 * precision:g}% is out of reach, so no row is answered."
         if (growth := calibration.growth_needed(precision)) is None:
             return f"{words} Even the surest held-out answers were right less often, so more rows alone may not do."
+        if growth * len(calibration.right) > MOST_HELD and (self.n_rows or 0) > MOST_HELD:
+            return f"{words} To show it takes more than the {MOST_HELD:,} rows that are held out of a large set."
         more = max(growth - 1, 0.1) * (self.n_rows or len(calibration.right))
         rounded = float(f"{math.ceil(more):.2g}")
         return f"{words} The held-out rows are too few to show it: that would take about {rounded:,.0f} more rows."
@@ -97,6 +102,16 @@ class Decision(Record):
         if self.calibration is None or self.calibration.true_classes is None:
             return self
         return replace(self, calibration=replace(self.calibration, true_classes=places[self.calibration.true_classes]))
+
+
+def _low_quantile(values: Array, share: float) -> float:
+    """The lowest of a handful lies far above a small quantile. So then the bound of a prediction interval serves."""
+    count, quantile = len(values), float(np.quantile(values, share, method="lower"))
+    if count >= _ENOUGH or share * (count + 1) >= 1:
+        return quantile
+    spread = np.std(values, ddof=1) * np.sqrt(1 + 1 / count) if count > 1 else 0
+    bound = values.mean() + special.stdtrit(count - 1, share) * spread if spread and share else -np.inf
+    return max(min(quantile, float(bound)), BLANK / 2)
 
 
 def check_reject(rate: float | None) -> None:

@@ -55,7 +55,7 @@ class StoredRows(Record):
             numbers,
             self.categories,
             np.array(self.texts, object).reshape(len(self.texts), len(self.categories)).T,
-            dict(zip(encoders, self.vectors[: len(encoders)], strict=True)),
+            dict(zip(encoders, self.vectors, strict=True)),
             {name: np.array(ids, object) for name, ids in self.id_columns.items()},
             None if self.groups is None else np.array(self.groups, object),
         )
@@ -76,12 +76,15 @@ class Examples(Record):
 
     def inputs(self, features: Features, most: int | None = None) -> Inputs:
         """The rows that trained, or at most so many of them."""
-        rows, places = self.rows.restored(features), evenly(np.flatnonzero(self.trained), most)
-        return Inputs(rows if len(places) == len(rows) else rows.take(places), features)
+        return Inputs(self._trained(features, most), features)
 
     def space(self, features: Features | None, most: int | None = None) -> Space:
         assert features is not None
-        return self.inputs(features.for_joining, most).space
+        return Inputs(self._trained(features, most), features.for_joining).space
+
+    def _trained(self, features: Features, most: int | None) -> Rows:
+        rows, places = self.rows.restored(features), evenly(np.flatnonzero(self.trained), most)
+        return rows if len(places) == len(rows) else rows.take(places)
 
     def described(self, places: Array) -> dict[str, Array]:
         """The columns that name some of them in an explanation. An added row has the number −1."""

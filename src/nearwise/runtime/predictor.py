@@ -11,7 +11,7 @@ from nearwise.checks import check_count
 from nearwise.data.rows import Rows
 from nearwise.data.values import label_codes
 from nearwise.errors import InputError
-from nearwise.features.views import Features
+from nearwise.features.views import Features, blank_row
 from nearwise.runtime.answers import class_sets, ranked_classes
 from nearwise.runtime.decision import Decision
 from nearwise.runtime.examples import Examples
@@ -45,6 +45,10 @@ class Predictor(Record):
 
     def inputs(self, rows: Rows) -> Inputs:
         return Inputs(rows, self.features)
+
+    def blank(self) -> Inputs:
+        """One row that says nothing. Its answers show the form of all others."""
+        return self.inputs(blank_row(self.features.schema, self.features.encoders))
 
     def predict(self, inputs: Inputs) -> Array:
         if self.decision.least_familiarity is None:

@@ -115,7 +115,7 @@ class Problem:
 
     def sharing_terms_with(self, others: Rows) -> tuple["Problem", Rows]:
         """Both under one vocabulary, so that any fold can take in the other rows without reading them again."""
-        if not others.texts.size:
+        if not any(each.vocabulary for each in self.data.rows.encoded):
             return self, encoded_by(with_gradients(others, self.scaling or ""), list(self.data.rows.encoded))
         both = with_more_rows(self.data.rows, others)
         data = replace(self.data, rows=both.take(slice(len(self))))

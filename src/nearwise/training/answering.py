@@ -1,6 +1,8 @@
 """The half of `Model` that answers. The other half fits and updates it."""
 
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +11,17 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from nearwise.data.dataset import Dataset
-from nearwise.data.rows import Rows, later_rows
+from nearwise.data.rows import Rows, later_dataset, later_rows
 from nearwise.data.schema import Schema
+from nearwise.data.table import has_no_rows
 from nearwise.estimator import Classifier, derived
 from nearwise.features.preprocessor import Preprocessor
 from nearwise.features.views import blank_row
 from nearwise.runtime.blend import Blend
-from nearwise.runtime.inputs import Inputs
 from nearwise.runtime.predictor import Predictor
 from nearwise.training.classifier import LearnedKernelClassifier
 from nearwise.training.importances import importances
+from nearwise.training.panels import panel_for
 from nearwise.training.single import Single
 from nearwise.types import Array, Data
 
@@ -88,9 +91,28 @@ class Answering(Classifier):
             return importances(examples.inputs(self.predictor_.features), examples.codes[examples.trained])
         return None if self.kept_importances_ is None else pd.Series(self.kept_importances_, name="importance")
 
-    def _inputs(self, X: Data | Dataset | Rows) -> Inputs:
+    def reader_of(self, X: Data | Dataset | Rows) -> tuple[Predictor, Rows]:
+        """The rows, and what answers them. For cells that lack many of its genes, that is fitted on the others."""
         check_is_fitted(self)
-        return self.predictor_.inputs(later_rows(X, self.schema_, "Model"))
+        if isinstance(X, Dataset) and self.schema_.cells:
+            X = later_dataset(X, self.schema_, "Model")
+            if (panel := panel_for(self.predictor_, X.absent)) is not None:
+                if (key := panel.genes.tobytes()) not in self._by_panel:
+                    self._by_panel.clear()
+                    self._by_panel[key] = clone(self).fit(None, panel.data).predictor_
+                return self._by_panel[key], panel.rows_of(X)
+        return self.predictor_, later_rows(X, self.schema_, "Model")
+
+    @derived
+    def _by_panel(self) -> dict[bytes, Predictor]:
+        return {}
+
+    def _ask(self, X: Data | Dataset | Rows, question: Callable[..., Any], *options: object) -> Any:
+        if has_no_rows(X):
+            check_is_fitted(self)
+            return question(self.predictor_, self.predictor_.blank(), *options)[:0]
+        predictor, rows = self.reader_of(X)
+        return question(predictor, predictor.inputs(rows), *options)
 
     def predict(self, X: Data) -> Array:
         """Give each row its class.
@@ -105,8 +127,7 @@ class Answering(Classifier):
         ndarray
             The classes. With `reject`, an unfamiliar row gets `unknown_`.
         """
-        inputs = self._inputs(X)
-        return self.predictor_.predict(inputs)
+        return self._ask(X, Predictor.predict)
 
     @available_if(lambda self: isinstance(self.method, str) or hasattr(self.method, "predict_proba"))
     def predict_proba(self, X: Data) -> Array:
@@ -122,8 +143,7 @@ class Answering(Classifier):
         ndarray
             Rows x classes, in the order of `classes_`.
         """
-        inputs = self._inputs(X)
-        return self.predictor_.probabilities(inputs)
+        return self._ask(X, Predictor.probabilities)
 
     def predict_set(self, X: Data, coverage: float = 0.95) -> Array:
         """Give each row the fewest classes that hold the truth often enough.
@@ -140,8 +160,7 @@ class Answering(Classifier):
         ndarray
             Rows x classes, boolean.
         """
-        inputs = self._inputs(X)
-        return self.predictor_.sets(inputs, coverage)
+        return self._ask(X, Predictor.sets, coverage)
 
     def familiarity(self, X: Data) -> Array:
         """Score how well each row fits its best class, less how remote it is.
@@ -156,8 +175,7 @@ class Answering(Classifier):
         ndarray
             It is low for rows of no known class.
         """
-        inputs = self._inputs(X)
-        return self.predictor_.familiarity(inputs)
+        return self._ask(X, Predictor.familiarity)
 
     def explain(self, X: Data, top: int = 5) -> pd.DataFrame:
         """Name the training rows, or prototypes, that did most for each answer.
@@ -175,8 +193,7 @@ class Answering(Classifier):
             A line for each `query` and reason. The default model gives its `row`, any `id` and `text`, its `label`,
             and its `contribution` to the lead of the answer over the next class.
         """
-        inputs = self._inputs(X)
-        return self.predictor_.explain(inputs, top)
+        return self._ask(X, Predictor.explain, top)
 
     def answer(
         self,
@@ -208,10 +225,10 @@ class Answering(Classifier):
             `prediction` and `confidence`, then `prediction_2`, `confidence_2` and so on. If the prediction can be
             `unknown_`, there is a `best_guess` too.
         """
-        inputs = self._inputs(X)
+        answers = self._ask(X, Predictor.answer, top, precision, coverage, reject)
         if precision is not None and (shortfall := self.predictor_.decision.shortfall(precision)):
             warnings.warn(shortfall, stacklevel=2)
-        return self.predictor_.answer(inputs, top, precision, coverage, reject)
+        return answers
 
     def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
         """Measure the accuracy.

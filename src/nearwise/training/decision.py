@@ -51,6 +51,7 @@ def decide(decision: Decision, data: TrainingData, held_out: HeldOut, goal: str)
         true_shares[least_likely],
         truth[least_likely] if goal == "balanced" else None,
         design_effect=round(len(right) / independent, 6),
+        cluster_size=round(len(right) / independent, 6),
     )
     return replace(decision, calibration=calibration)
 

@@ -17,7 +17,7 @@ from nearwise.types import Data, Matrix, is_sparse
 def _nominal(inputs: Inputs) -> Rows | Space:
     """Scaled numbers beside nominal columns that stay nominal."""
     rows, X = inputs.rows, inputs.space.X
-    if not rows.categories.size or is_sparse(X) or rows.texts.size:
+    if not rows.categories.size or is_sparse(X) or rows.schema.n_encoded:
         return inputs.space
     return replace(rows, numbers=X[:, : rows.numbers.shape[1]])
 

@@ -25,10 +25,10 @@ def importances(inputs: Inputs, codes: Array, most_rows: int = 2000) -> pd.Serie
     if schema.images:
         shares = pd.Series({"image": 1.0})
     elif schema.is_text:
-        ngrams = features.encoders[-1]
+        view, ngrams = next(pair for pair in enumerate(features.encoders) if pair[1].vocabulary)
         words = np.flatnonzero(ngrams.word_terms)
         names = [ngrams.vocabulary[place].strip("\t") for place in words]
-        shares = pd.Series(_variance_that_counts(as_matrix(sample.views[-1][:, words]), codes[some]), names)
+        shares = pd.Series(_variance_that_counts(as_matrix(sample.views[view][:, words]), codes[some]), names)
     else:
         shares = _by_column(_variance_that_counts(sample.space.X, codes[some]), features)
     shares = np.sqrt(shares)  # on the scale of a distance, not of its square
@@ -58,7 +58,10 @@ def _by_column(shares: Array, features: Features) -> pd.Series:
     names = [name_of[each.name] for each in schema.of_kind(*NUMERIC) for _ in range(each.width)]
     flags = (values for values in features.categories if values is not None)
     names += [name_of[each.name] for each, own in zip(schema.of_kind("category"), flags, strict=True) for _ in own]
-    found = pd.Series(shares[: len(names)], names)
-    texts = [name_of[each.name] for each in schema.of_kind("text")]  # they are encoded together, and share equally
-    of_texts = pd.Series(shares[len(names) :].sum() / max(len(texts), 1), texts, float)
-    return (pd.concat([found, of_texts]) if texts else found).groupby(level=0, sort=False).sum()
+    found, start = [pd.Series(shares[: len(names)], names, float)], len(names)
+    texts = [each.name for each in schema.of_kind("text")]  # they are encoded together, and share equally
+    for encoder in features.for_joining.encoders:
+        own = [name_of[name] for name in (texts if encoder.column is None else [encoder.column])]
+        found.append(pd.Series(shares[start : start + encoder.width].sum() / len(own), own, float))
+        start += encoder.width
+    return pd.concat([each for each in found if len(each)]).groupby(level=0, sort=False).sum()

@@ -76,7 +76,7 @@ class Model(Answering):
     unknown_ : str
         The answer that stands for no class: "unknown", unless a class has that name.
     notes_ : list of str
-        What was found of groups and copies.
+        What was assumed in reading, and what was found of groups, copies and columns that give the label away.
     changes_ : Changes or None
         What the last `update`, `rename` or `forget` did: the counts `added`, `corrected`, `unchanged`, `removed`
         and `renamed`, and `new_classes`, `gone_classes` and `notes`. Its `str` says it in words. It is not saved.
@@ -146,7 +146,7 @@ class Model(Answering):
         check_reject(self.reject)
         check_method(self.method)
         check_choice("goal", self.goal, GOALS)
-        data = y if isinstance(y, TrainingData) else TrainingData.of(X, y, groups)
+        data = y if isinstance(y, TrainingData) else TrainingData.of(X, y, groups, partly_labelled=True)
         data = with_encoder(data, self.encoder, self.scaling)
         others = None
         if unlabelled is not None:

@@ -89,10 +89,20 @@ def _trusts_its_encoder(problem: Problem) -> bool:
 
 
 def _choose(ranking: Ranking, plain: list[Candidate]) -> Choice:
-    members = ensemble_selection(ranking) if ranking.beats_chance() else dict.fromkeys(plain, 1.0)
+    open_choice = ranking.beats_chance() and not _encoder_is_flawless(ranking, plain)
+    members = ensemble_selection(ranking) if open_choice else dict.fromkeys(plain, 1.0)
     scores = [ranking.trials.scores[each][ranking.lines] for each in members]
     weighting = fit_weighting(ranking.trials.problem, ranking.rows, scores, np.array(list(members.values())))
     return Choice(list(members), weighting)
+
+
+def _encoder_is_flawless(ranking: Ranking, plain: list[Candidate]) -> bool:
+    """Then photos cannot show that their pixels help. If those look even surer, the photos are likely a burst."""
+    problem = ranking.trials.problem
+    if _pretrained_view(problem) is None or not problem.features.schema.images:
+        return False
+    answers = ranking.trials.scores[plain[0]][ranking.lines].argmax(axis=1)
+    return bool((answers == problem.data.codes[ranking.rows]).all())
 
 
 def _fit(

@@ -11,6 +11,7 @@ from nearwise.data.training import TrainingData
 from nearwise.pairwise.tasks import run
 from nearwise.progress import announce
 from nearwise.runtime.blend import Blend
+from nearwise.runtime.decision import MOST_HELD
 from nearwise.selection.folds import Fitted, Fold, HeldOut, cross_fit
 from nearwise.selection.learner import Learner, Members, Plan
 from nearwise.selection.problem import Problem
@@ -19,8 +20,7 @@ from nearwise.training.trained import Request, Start, Trained, Tuning
 from nearwise.training.unlabelled import with_guesses
 from nearwise.types import Array
 
-# A fifth of the rows are held out, but at least and at most so many.
-_HELD_SHARE, _LEAST_HELD, _MOST_HELD = 0.2, 500, 3000
+_HELD_SHARE, _LEAST_HELD = 0.2, 500  # a fifth of the rows are held out, but at least so many
 _CLEARLY = 0.05  # the level of a binomial test; a false alarm costs only the time of a new choice
 _LEAST_LEFT = 0.8  # of the held rows, which must stay a fair test for the tuning to be kept
 
@@ -48,7 +48,7 @@ def train_on_held_rows(problem: Problem, learners: Sequence[Learner], request: R
         problem = _with_guesses(problem, plans, held, request.unlabelled)
 
     announce("Fitting on all rows")
-    fold = Fold(problem, (problem.data.without(held), held[:: len(held) // (2 * _MOST_HELD) + 1]))
+    fold = Fold(problem, (problem.data.without(held), held[:: len(held) // (2 * MOST_HELD) + 1]))
     members = [plan.fit(problem, fold.train_rows) for plan in plans]
     trials = [each.trial for each in members if each.trial is not None]
     scores, fits = zip(*(trial.scores_and_fits(fold.queries) for trial in trials), strict=True)
@@ -65,7 +65,7 @@ def train_on_held_rows(problem: Problem, learners: Sequence[Learner], request: R
 
 def _held_anew(data: TrainingData) -> Array:
     n_rows = len(data.own)
-    count = min(_MOST_HELD, max(int(_HELD_SHARE * n_rows), min(_LEAST_HELD, n_rows // 3)))
+    count = min(MOST_HELD, max(int(_HELD_SHARE * n_rows), min(_LEAST_HELD, n_rows // 3)))
     if len(held := np.flatnonzero(data.hold_out(count))):
         return held
     # With a few large groups, none may be free of the rows that were spared for their classes.

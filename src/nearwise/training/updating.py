@@ -234,7 +234,7 @@ def _has_wild_values(features: Features, old: Rows, new: Rows) -> bool:
 
 def _under_grown_vocabulary(before: TrainingData, data: TrainingData, features: Features) -> Rows:
     """The known n-grams keep their places, so that the members' weights still apply to them."""
-    if not data.rows.texts.size:
+    if not any(each.vocabulary for each in features.encoders):
         return data.rows
     new = np.ones(len(data), bool)
     new[: len(before)] = (data.rows.texts[: len(before)] != before.rows.texts).any(axis=1)

@@ -1,6 +1,7 @@
 """The table of encoders, and the choice among them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.util import find_spec
@@ -12,11 +13,11 @@ from scipy import sparse
 
 from nearwise.arrays import spans
 from nearwise.data.encoder import Encoder
-from nearwise.data.images import as_colour
 from nearwise.data.rows import Rows, stacked
 from nearwise.errors import InputError, MissingExtraError, how_to_install
 from nearwise.features.encoders import colour, dlib, networks, sentences
 from nearwise.features.encoders.ngrams import count_ngrams, learn_ngrams
+from nearwise.features.encoders.sources import ngram_columns, photo_batches, photo_columns, text_columns, texts_of
 from nearwise.features.encoders.store import stored
 from nearwise.features.encoders.weights import Unreachable, identity, locate, verify
 from nearwise.pairwise.tasks import run
@@ -56,24 +57,8 @@ PRETRAINED = {
         "facebook/dinov2-small",
     ),
 }  # fmt: skip
-BUILT_IN: dict[str, tuple[str, Callable[[Encoder, Rows], Matrix]]] = {
-    "ngrams": ("word and letter n-grams", lambda encoder, rows: count_ngrams(encoder, _texts(rows))),
-    "colour": (
-        "colour and texture",
-        lambda _, rows: np.vstack(
-            run(lambda cut: colour.describe_colour(_photos(rows.take(cut))), spans(len(rows), 16))
-        ),
-    ),
-}
-
-
-def _texts(rows: Rows) -> Array:
-    """The text columns of a row are read as one text."""
-    return np.array(["\n".join(filter(None, each)) for each in rows.texts], object)
-
-
-def _photos(rows: Rows) -> Array:
-    return rows.numbers if rows.numbers.ndim == 4 else as_colour(rows.numbers)
+_PROBES = {"texts": np.array(["a text"], object), "photos": np.zeros((1, 64, 64, 3), np.uint8)}  # these show a width
+BUILT_IN = {"ngrams": "word and letter n-grams", "colour": "colour and texture"}
 
 
 def names_faces(choice: str) -> bool:
@@ -82,35 +67,49 @@ def names_faces(choice: str) -> bool:
 
 def with_encoders(rows: Rows, choice: str = "builtin") -> tuple[Rows, list[str]]:
     """Training rows with the vectors of each encoder that suits them, and any advice on a better one."""
-    takes = "photos" if rows.schema.images else "texts" if rows.texts.size else None
-    if takes is None and choice not in ("auto", "builtin"):
+    schema = rows.schema
+    columns = {"texts": text_columns(schema), "photos": photo_columns(schema)}
+    columns = {takes: own for takes, own in columns.items() if own}
+    if not columns and choice not in ("auto", "builtin"):
         raise InputError(f"The encoder {choice} has nothing to read: the data has no free text and no images.")
-    if takes is None or rows.encoded:
+    if rows.encoded or not (columns or ngram_columns(schema)):
         return rows, []
-    encoded: dict[Encoder, Matrix] = {}
-    notes = []
-    if choice == "auto":
+    found, notes = _chosen(choice, list(columns))
+    encoders = [replace(each, column=column) for takes, each in found.items() for column in columns[takes]]
+    if (schema.colour or not schema.images) and not names_faces(choice):
+        encoders += [Encoder("colour", colour.WIDTH, column=column) for column in photo_columns(schema)]
+    if schema.images and names_faces(choice):
+        rows = replace(rows, schema=replace(schema, faces=True))
+    return with_ngrams(encoded_by(rows, encoders)), notes
+
+
+def _chosen(choice: str, wanted: list[str]) -> tuple[dict[str, Encoder], list[str]]:
+    """A pretrained encoder for the texts and for the photos. One that is named takes whichever it can read."""
+    found, notes = {}, []
+    if choice not in ("auto", "builtin"):
+        found = _named_for_either(choice, wanted)
+    for takes in wanted if choice != "builtin" else []:
+        if takes in found:
+            continue
         name, kind = next((name, kind) for name, kind in PRETRAINED.items() if kind.takes == takes and kind.usual)
         if not kind.installed:
             notes.append(f"A pretrained encoder of {takes} would do better. {how_to_install(kind.extra)}")
-        else:
-            try:
-                encoded[_pretrained(name, kind.usual or "", rows)] = np.zeros(0)
-            except Unreachable as error:
-                notes.append(f"Only the built-in features are used. {error}")
-    elif choice != "builtin":
-        encoded[_named(choice, takes, rows)] = np.zeros(0)
-    encoded = {encoder: _encode(encoder, rows) for encoder in encoded}
-    if takes == "texts":
-        return with_ngrams(replace(rows, encoded=encoded)), notes
-    if rows.schema.colour and not names_faces(choice):
-        encoder = Encoder("colour", colour.WIDTH)
-        encoded[encoder] = _encode(encoder, rows)
-    faces = rows.schema.faces or any(encoder.kind == "faces" for encoder in encoded)
-    return replace(rows, schema=replace(rows.schema, faces=True) if faces else rows.schema, encoded=encoded), notes
+            continue
+        try:
+            found[takes] = _pretrained(name, kind.usual or "")
+        except Unreachable as error:
+            notes.append(f"Only the built-in features are used. {error}")
+    return {takes: found[takes] for takes in wanted if takes in found}, notes
 
 
-def _named(source: str, takes: str, rows: Rows) -> Encoder:
+def _named_for_either(source: str, wanted: list[str]) -> dict[str, Encoder]:
+    for takes in wanted[:-1]:
+        with suppress(InputError):
+            return {takes: _named(source, takes)}
+    return {wanted[-1]: _named(source, wanted[-1])}
+
+
+def _named(source: str, takes: str) -> Encoder:
     kinds = {
         name: kind
         for name, kind in PRETRAINED.items()
@@ -120,19 +119,19 @@ def _named(source: str, takes: str, rows: Rows) -> Encoder:
         raise InputError(f"The encoder {source} reads faces, but the data has {takes}.")
     for name, kind in kinds.items():
         if kind.installed and any(locate(source, "", kind.weights, kind.other_files, kind.extra).glob(kind.weights)):
-            return _pretrained(name, source, rows)
+            return _pretrained(name, source)
     if absent := [kind.extra for kind in kinds.values() if not kind.installed]:
         raise MissingExtraError(f"The encoder {source} needs an extra. {how_to_install(absent[0])}")
     raise InputError(f"The encoder {source} has no weights in ONNX or safetensors form, nor dlib's.")
 
 
-def _pretrained(name: str, source: str, rows: Rows) -> Encoder:
+def _pretrained(name: str, source: str) -> Encoder:
     kind = PRETRAINED[name]
     encoder = Encoder(
         name, 0, **identity(source, locate(source, "", kind.weights, kind.other_files, kind.extra), kind.weights)
     )
     try:
-        return replace(encoder, width=_encode(encoder, rows.take(slice(1))).shape[1])
+        return replace(encoder, width=_vectors(encoder, _PROBES[kind.takes]).shape[1])
     except InputError:
         raise
     except Exception as error:  # a network of another kind fails in its own way
@@ -148,10 +147,25 @@ def _network(name: str, source: str, revision: str, checksum: str) -> Callable[[
 
 
 def _encode(encoder: Encoder, rows: Rows) -> Matrix:
-    if encoder.kind in BUILT_IN:
-        return BUILT_IN[encoder.kind][1](encoder, rows)
+    """A row that has no photo gets zeros."""
+    if not reads_photos(encoder):
+        texts = texts_of(rows, encoder.column)
+        return count_ngrams(encoder, texts) if encoder.vocabulary else _vectors(encoder, texts)
+    vectors = np.zeros((len(rows), encoder.width), np.float32)
+    for places, photos in photo_batches(rows, encoder.column):
+        vectors[places] = _vectors(encoder, photos)
+    return vectors
+
+
+def reads_photos(encoder: Encoder) -> bool:
+    return encoder.kind == "colour" or (encoder.kind in PRETRAINED and PRETRAINED[encoder.kind].takes == "photos")
+
+
+def _vectors(encoder: Encoder, items: Array) -> Array:
+    if encoder.kind == "colour":
+        return np.vstack(run(lambda cut: colour.describe_colour(items[cut]), spans(len(items), 16)))
     takes, key = PRETRAINED[encoder.kind].takes, (encoder.kind, encoder.source, encoder.revision, encoder.checksum)
-    items, batch = (_texts(rows), 2048) if takes == "texts" else (_photos(rows), 32)
+    batch = 2048 if takes == "texts" else 32
     return stored(
         f"{encoder.kind} {encoder.checksum}", items, lambda some: _network(*key)(some), f"Encoding {takes}", batch
     )
@@ -168,11 +182,11 @@ def encoded_by(rows: Rows, encoders: Sequence[Encoder]) -> Rows:
 
 def with_ngrams(rows: Rows) -> Rows:
     """Rows of text, with n-grams that are learnt from them in place of any that they had."""
-    if not rows.texts.size:
-        return rows
     encoded = {encoder: vectors for encoder, vectors in rows.encoded.items() if not encoder.vocabulary}
-    encoder, counts = learn_ngrams(_texts(rows))
-    return replace(rows, encoded=encoded | {encoder: counts})
+    for column in ngram_columns(rows.schema):
+        encoder, counts = learn_ngrams(texts_of(rows, column))
+        encoded[replace(encoder, column=column)] = counts
+    return replace(rows, encoded=encoded)
 
 
 def with_more_rows(rows: Rows, more: Rows) -> Rows:
@@ -189,15 +203,18 @@ def with_terms_of(encoder: Encoder, rows: Rows) -> Encoder:
     """An encoder of n-grams that has, after its own, those of these rows. Any other stays, and so does their own."""
     if not encoder.vocabulary or encoder in rows.encoded:
         return encoder
-    new = tuple(term for term in learn_ngrams(_texts(rows))[0].vocabulary if term not in encoder.places)
+    terms = learn_ngrams(texts_of(rows, encoder.column))[0].vocabulary
+    new = tuple(term for term in terms if term not in encoder.places)
     return replace(encoder, width=encoder.width + len(new), vocabulary=encoder.vocabulary + new) if new else encoder
 
 
 def same_within(encoders: Sequence[Encoder]) -> float | None:
-    return next((PRETRAINED[each.kind].same_within for each in encoders if each.kind in PRETRAINED), None)
+    """Beside other columns, the distance between photos does not decide alone."""
+    alone = (each for each in encoders if each.kind in PRETRAINED and each.column is None)
+    return next((PRETRAINED[each.kind].same_within for each in alone), None)
 
 
 def title(encoder: Encoder) -> str:
     if encoder.kind in BUILT_IN:
-        return BUILT_IN[encoder.kind][0]
+        return BUILT_IN[encoder.kind]
     return "dlib's face network" if encoder.kind == "faces" else encoder.source

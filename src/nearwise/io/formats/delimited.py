@@ -2,16 +2,19 @@
 
 import csv
 import mmap
+import re
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import Literal
 
 import pandas as pd
 
 from nearwise.data import cells
 from nearwise.data.table import Table
+from nearwise.errors import NoRowsError
 from nearwise.io.formats.grid import Grid, commonest, find_grid
 from nearwise.io.formats.lines import LineCheck, stray_quote, wrong_length
 from nearwise.io.formats.orange import orange_roles
@@ -21,6 +24,7 @@ from nearwise.io.source import Request
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 HEAD_CHARACTERS = 2**16
 MIN_HEAD_LINES = 12
+_OPEN_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"\t]|"")*+"(?:\t|$))')
 WORDS_FOR_GAPS = set(cells.NUMBER_GAPS) - set(cells.TEXT_GAPS)
 
 
@@ -29,10 +33,14 @@ def read_delimited(request: Request) -> Table:
         lines = file.readlines(HEAD_CHARACTERS)
         lines += islice(file, max(0, MIN_HEAD_LINES - len(lines)))
         whole = not file.read(1)
+    if not lines:
+        raise NoRowsError("it is empty.")
     one_text = request.schema is not None and [column.kind for column in request.schema.features] == ["text"]
-    separator = _separator(lines, one_text)
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if _has_bare_quotes(request, lines) else csv.QUOTE_MINIMAL
+    one_column = request.schema is not None and lines[0].strip().strip('"') in request.schema.feature_names
+    separator = "\t" if quoting == csv.QUOTE_NONE else _separator(lines, one_text or one_column)
     lines = _with_header_uncommented(lines, separator)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, quoting=quoting)
     records = [(row, reader.line_num) for row in reader]
     if not whole and len(records) > 2:
         records.pop()  # the head may end inside a quoted cell
@@ -49,7 +57,7 @@ def read_delimited(request: Request) -> Table:
     with request.path.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as content:
         quoted, open_end = content.find(b'"') >= 0, content[-1] not in b'\r\n\0"'
     skipped_lines = records[grid.start - 1][1] if grid.start else 0
-    parser = _Parser(request, grid, separator, skipped_lines, whole, words_for_gaps, quoted)
+    parser = _Parser(request, grid, separator, skipped_lines, whole, words_for_gaps, quoted, quoting)
     table = Table(
         grid.names, parser.frames, grid.header, grid.blank, decimal=grid.decimal, place="line", open_end=open_end,
         notes=[f"{SEPARATORS.get(separator, 'line')}-separated {request.codec_note}", *grid.notes],
@@ -66,6 +74,7 @@ class _Parser:
     small: bool
     words_for_gaps: bool
     quoted: bool
+    quoting: Literal[0, 3]
 
     def frames(self, verbatim: Collection[int], n_rows: int | None) -> Iterator[pd.DataFrame]:
         # Asking pandas for text is much slower than letting it find text. What it finds is checked.
@@ -101,10 +110,11 @@ class _Parser:
                 keep_default_na=False,
                 decimal=grid.decimal or ".",
                 skipinitialspace=True,
+                quoting=self.quoting,
                 skip_blank_lines=False,  # so that rows can be counted as lines
             )
             body = islice(lines, self.skipped_lines, None)
-            check = LineCheck(body, self.skipped_lines + 1, grid, self.separator, self.quoted)
+            check = LineCheck(body, self.skipped_lines + 1, grid, self.separator, self.quoted, self.quoting)
             try:
                 for frame in map(check.checked, _chunks(parse, n_rows)):
                     if len(frame) or n_rows is None:
@@ -128,6 +138,21 @@ def _strictly(read: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # text among numbers gets a message of our own
         warnings.simplefilter("error", pd.errors.ParserWarning)  # it dropped the end of a long row
         return read()
+
+
+def _has_bare_quotes(request: Request, head: list[str]) -> bool:
+    """Tab-separated text is often written with no quoting, so a cell may open a quote and never close it.
+
+    If every line has as many tabs, no quoted cell can hold a tab or a line end, and quotes are mere letters.
+    """
+    tabs = head[0].count("\t")
+    if not tabs:
+        return False
+    with request.open_text() as file:
+        if not any(_OPEN_QUOTE.search(line) for line in file if '"' in line):
+            return False
+    with request.open_text() as file:
+        return all(line.count("\t") == tabs for line in file if line.strip())
 
 
 def _separator(lines: list[str], one_text: bool) -> str:

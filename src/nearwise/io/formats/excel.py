@@ -3,6 +3,7 @@
 import zipfile
 
 import pandas as pd
+from python_calamine import SheetVisibleEnum
 
 from nearwise.data.table import Table, whole
 from nearwise.io.formats.grid import find_grid
@@ -15,8 +16,11 @@ HEAD_ROWS = 200
 def read_excel(request: Request) -> Table:
     if zipfile.is_zipfile(request.path):
         check_archive(request.path)
-    with request.path.open("rb") as file:  # given a path, calamine goes by its suffix
-        sheets = pd.read_excel(file, None, engine="calamine", header=None, dtype=object, na_filter=False)
+    # Given a path, calamine would go by its suffix.
+    with request.path.open("rb") as file, pd.ExcelFile(file, engine="calamine") as book:
+        hidden = {each.name for each in book.book.sheets_metadata if each.visible != SheetVisibleEnum.Visible}
+        shown = [name for name in book.sheet_names if name not in hidden] or book.sheet_names
+        sheets = pd.read_excel(book, shown, header=None, dtype=object, na_filter=False)
     name = max(sheets, key=lambda name: (sheets[name].to_numpy() != "").sum())  # notes are smaller than their data
     sheet = sheets[name].loc[:, sheets[name].head(HEAD_ROWS).ne("").any().cummax()]  # from the first in use
     grid = find_grid(sheet.head(HEAD_ROWS).to_numpy().tolist(), request.schema)

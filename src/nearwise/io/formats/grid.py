@@ -8,10 +8,11 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from nearwise.data import cells
+from nearwise.data.photos import are_photos
 from nearwise.data.roles import LABEL_NAMES
 from nearwise.data.schema import Schema
 from nearwise.data.table import column_names
-from nearwise.errors import InputError
+from nearwise.errors import NoRowsError
 from nearwise.words import counted
 
 Row: TypeAlias = Sequence[object]
@@ -33,7 +34,7 @@ def find_grid(rows: Sequence[Row], schema: Schema | None, has_header: bool = Fal
     filled = [[j for j, cell in enumerate(row) if str(cell).strip()] for row in rows]
     used = [i for i, columns in enumerate(filled) if columns]
     if not used:
-        raise InputError("it is empty.")
+        raise NoRowsError("it is empty.")
     usual = commonest(len(filled[i]) for i in used)
     top = next((i for i in used if not _is_title(rows[i], len(filled[i]), usual)), used[0])
     width = max(len(row) for row in rows[top:])
@@ -81,6 +82,16 @@ def _lacks_name_for_row_names(first: list[str], body: list[list[object]]) -> boo
 def _is_header(first: list[str], columns: list[list[object]], numeric: set[int], schema: Schema | None) -> bool:
     if schema and schema.named and set(first) >= {column.name for column in schema.features}:
         return True
+    if (
+        schema
+        and schema.named
+        and set(first) <= set(schema.feature_names)
+        and not any(map(cells.is_number_like, first))
+    ):
+        return True
+    for name, column in zip(first, columns, strict=True):
+        if column and are_photos(column[:ROWS_TO_TYPE]):
+            return not are_photos([name])
     words = [j for j, name in enumerate(first) if not (cells.is_gap(name) or cells.is_number_like(name))]
     recurs = any(first[j] in map(cells.text, columns[j]) for j in words if j not in numeric)
     if not recurs and any(name.lower() in LABEL_NAMES for name in first):

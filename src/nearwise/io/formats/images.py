@@ -1,37 +1,28 @@
 """Read a folder of images, or one image, as a stack of small arrays."""
 
 import re
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
-from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import Image
 
-from nearwise.data.table import Arrays
+from nearwise.data.dataset import Dataset
+from nearwise.data.photos import as_images, photos_in
+from nearwise.data.pixels import has_image_suffix, is_image, read_small, stack_of
+from nearwise.data.table import Arrays, Table, whole
 from nearwise.errors import InputError
 from nearwise.features.encoders.dlib import Box, cut_out_faces
+from nearwise.io.folders import split_of, subfolders_of, visible_files
 from nearwise.io.source import Request
 from nearwise.progress import announce
 from nearwise.types import Array
 from nearwise.words import listing
 
-MAX_PIXELS = 80_000_000  # larger images are refused before they are decoded
-MAX_SIDE, MAX_COLOUR_SIDE = 128, 192  # larger images are shrunk: the encoders read no more detail than this
 _PHOTO_SIDE, _FACE_SIDE = 1400, 160
-
-# Pillow recognises these, but decodes them only through another program, if at all.
-_FOREIGN_FORMATS = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
-# These starts mark a file as an image even when the rest of its header is lost.
-_SIGNATURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|P[2356]\r?\n", re.DOTALL)
-_FAINT = 8  # a grey picture that was saved in colour has no more difference between its channels
-_TRAIN, _TEST = ("train", "training"), ("test", "testing", "val", "valid", "validation")
-_SYSTEM_PREFIXES = (".", "__MACOSX", "@eaDir")
 # The first of these to fit a file's name gives its label.
 _LABEL_PATTERNS = (
     r"(.*?)[ ._-]+\(?\d+\)?",  # alice_01, Ann Lee 3, alice (2)
@@ -43,18 +34,43 @@ _LABEL_PATTERNS = (
 
 def read_folder(request: Request) -> Arrays:
     """In a folder that is split into train/ and test/, training reads both, and later rows are the latter."""
-    folder = request.path
-    while folder.is_dir() and len(inside := _entries(folder)) == 1 and inside[0].is_dir():  # an archive's top folder
-        folder = inside[0]
-    parts = {entry.name.lower(): entry for entry in (_entries(folder) if folder.is_dir() else []) if entry.is_dir()}
-    train, test = (next((parts[name] for name in names if name in parts), None) for names in (_TRAIN, _TEST))
-    if train is None or test is None or not parts.keys() <= {*_TRAIN, *_TEST}:
+    if (split := split_of(request.path, holds_image)) is None:
         return _arrays(request.path, request)
+    train, test = split
     tested = _arrays(test, request, f"the images in {test.name}/")
     if request.schema is not None:
         return tested
     trained = _arrays(train, request, f"the images in {train.name}/, with {len(tested.X):,} in {test.name}/ to test on")
     return replace(trained, test=None if tested.y is None else tested)
+
+
+def list_folder(path: Path) -> Table:
+    """The images as a table of their paths, to which a sheet can give labels."""
+    files, _ = _listed(path)
+    frame = pd.DataFrame({0: [file.relative_to(path.parent if path.is_file() else path).as_posix() for file in files]})
+    return Table(["file"], whole(frame.set_axis(frame.index + 1)), place="image", folder=path)
+
+
+def sheet_as_images(dataset: Dataset, colour: bool, faces: bool) -> Dataset:
+    """A table whose only feature is a column of photos. With `faces`, each row gives its largest."""
+    photos = photos_in(dataset)
+    if not faces:
+        return as_images(dataset, stack_of(photos, colour))
+    return as_images(dataset, np.array([_faces_in(photo)[0][0] for photo in photos]), faces=True)
+
+
+def _faces_in(file: Path) -> list[tuple[Image.Image, str]]:
+    """Each face with its box, the largest first; or else the whole photo, with none."""
+    photo, width = read_small(file, _PHOTO_SIDE, colour=True)
+    pixels = np.asarray(photo.convert("RGB"))
+    found: Sequence[tuple[Array, Box | None]] = cut_out_faces(pixels)
+    return [
+        (
+            Image.fromarray(crop).resize((_FACE_SIDE, _FACE_SIDE)),
+            "" if box is None else " ".join(str(round(side * width / photo.width)) for side in box),
+        )
+        for crop, box in found or [(pixels, None)]
+    ]
 
 
 def _arrays(path: Path, request: Request, *notes: str) -> Arrays:
@@ -73,13 +89,10 @@ def _faces(path: Path, request: Request, *notes: str) -> Arrays:
     crops, owners, boxes = [], [], []
     for number, file in enumerate(files):
         announce("Finding faces", number, len(files))
-        photo, width = _read_small(file, _PHOTO_SIDE, colour=True)
-        pixels = np.asarray(photo.convert("RGB"))
-        found: Sequence[tuple[Array, Box | None]] = cut_out_faces(pixels)[: None if request.schema else 1]
-        for crop, box in found or [(pixels, None)]:
-            crops.append(Image.fromarray(crop).resize((_FACE_SIDE, _FACE_SIDE)))
+        for crop, box in _faces_in(file)[: None if request.schema else 1]:
+            crops.append(crop)
             owners.append(number)
-            boxes.append("" if box is None else " ".join(str(round(side * width / photo.width)) for side in box))
+            boxes.append(box)
     labels = _labels(names) if request.choices.labelled else None
     if labels is not None and request.schema:  # a photo's label is that of its largest face
         labels = np.where(np.diff(owners, prepend=-1) > 0, labels[owners].astype(object), np.array(None))
@@ -94,7 +107,7 @@ def _faces(path: Path, request: Request, *notes: str) -> Arrays:
 def read_images(path: str | PathLike[str], colour: bool = False) -> tuple[Array, Array | None, list[str]]:
     """Read every image under a folder, or a single image file.
 
-    Images are recognised by content, turned upright by their EXIF tag, laid on white where they are
+    Images are recognised by content, turned upright by their EXIF tag, laid on paper where they are
     transparent, and shrunk to at most `MAX_SIDE` pixels a side. If sizes still differ, all are
     stretched to the largest height and width, so that a small image costs the others no detail.
     Hidden files and files of other kinds are passed over. An image that is damaged, or has more than
@@ -122,158 +135,29 @@ def read_images(path: str | PathLike[str], colour: bool = False) -> tuple[Array,
     ((3, 40, 30), ['ann', 'ann', 'bob'], ['ann_2.png', 'ann_10.png', 'bob_1.jpg'])
     """
     files, names = _listed(Path(path))
-    if colour:
-        photos = [_read_small(file, MAX_COLOUR_SIDE, colour=True)[0] for file in files]
-        if any(np.ptp(np.asarray(photo), axis=2).max() > _FAINT for photo in photos if photo.mode == "RGB"):
-            return _stack([photo.convert("RGB") for photo in photos]), _labels(names), names
-    return _stack([_read_small(file, MAX_SIDE)[0] for file in files]).clip(0, 1), _labels(names), names
+    return stack_of(files, colour), _labels(names), names
+
+
+def holds_image(file: Path) -> bool:
+    return has_image_suffix(file) or is_image(file)
 
 
 def _listed(path: Path) -> tuple[list[Path], list[str]]:
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     folder, files = (
-        (path, [file for file in visible_files(path) if has_image_suffix(file) or is_image(file)])
-        if path.is_dir()
-        else (path.parent, [path])
+        (path, [file for file in visible_files(path) if holds_image(file)]) if path.is_dir() else (path.parent, [path])
     )
     if not files:
         raise InputError(f"There are no images in {path}.")
     return files, [file.relative_to(folder).as_posix() for file in files]
 
 
-def is_image(path: str | PathLike[str]) -> bool:
-    """Tell from its first bytes whether a file is an image, sound or not, whatever its name."""
-    path = Path(path)
-    if not path.is_file():
-        return False
-    try:
-        with path.open("rb") as file:
-            if _SIGNATURE.match(file.read(12)):
-                return True
-        with _open(path):
-            return True
-    except Image.DecompressionBombError:
-        return True
-    except Exception:  # a table that starts with "BMI" or "P1" gets some way into a decoder
-        return False
-
-
-def _formats() -> list[str]:
-    Image.init()
-    return [name for name in Image.ID if name not in _FOREIGN_FORMATS]
-
-
-@contextmanager
-def _open(path: Path) -> Iterator[Image.Image]:
-    with (
-        warnings.catch_warnings(action="ignore"),  # of sizes that we refuse, and of harmless metadata flaws
-        path.open("rb") as file,  # given a name, Pillow maps the file and scrambles a rotated TIFF
-        Image.open(file, formats=_formats()) as image,
-    ):
-        yield image
-
-
-def has_image_suffix(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    # Pillow cannot read a phone's HEIC photos, but they must not be passed over in silence.
-    return suffix in (".heic", ".heif") or Image.registered_extensions().get(suffix) in _formats()
-
-
-def visible_files(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Yield the files under a folder, following links but not their loops."""
-    if folder.resolve() in ancestors:
-        return
-    for entry in _entries(folder):
-        if entry.is_dir():
-            yield from visible_files(entry, (*ancestors, folder.resolve()))
-        elif entry.is_file():
-            yield entry
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(
-            (entry for entry in folder.iterdir() if not entry.name.startswith(_SYSTEM_PREFIXES)), key=_natural_order
-        )
-    except OSError as error:
-        raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
-
-
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    pieces = re.split(r"(\d+)", path.name.casefold())
-    return [int(piece) if piece.isdecimal() else piece for piece in pieces], path.name
-
-
-def _read_small(path: Path, side: int, colour: bool = False) -> tuple[Image.Image, float]:
-    """The image, upright and shrunk, and its width before."""
-    try:
-        with _open(path) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            longest = max(image.size)
-            image.draft("RGB" if colour else "L", (2 * side, 2 * side))  # JPEG can decode straight to a smaller size
-            ImageOps.exif_transpose(image, in_place=True)
-            width = image.width * longest / max(image.size)
-            small = _to_colour(image) if colour else _to_grey(image)
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{path} has more than {MAX_PIXELS:,} pixels. Crop it or shrink it.") from error
-    except Exception as error:  # decoders raise many types on bad bytes
-        reason = "unknown format" if isinstance(error, Image.UnidentifiedImageError) else error
-        raise InputError(
-            f"{path} is damaged or is not a readable image ({reason}). Replace it or remove it."
-        ) from error
-    small.thumbnail((side, side))
-    return small, width
-
-
-def _to_colour(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F", "LAB")):
-        return Image.fromarray(np.rint(255 * np.asarray(_to_grey(image))).astype(np.uint8))
-    return _on_white(image).convert("RGB")
-
-
-def _on_white(image: Image.Image) -> Image.Image:
-    if not image.has_transparency_data:
-        return image
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-
-
-def _to_grey(image: Image.Image) -> Image.Image:
-    """Convert to floating-point grey, with 1 for white."""
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255
-        pixels = np.array(image, dtype=np.float32)
-        if not np.isfinite(pixels).all():
-            raise ValueError("some pixels are not numbers")
-        # Floats and 32-bit integers have no fixed range, so they may raise the white point.
-        pixels -= min(pixels.min(), 0)
-        pixels /= max(pixels.max(), 1 if image.mode == "F" else 65535)
-        return Image.fromarray(pixels)
-    image = _on_white(image)
-    grey = image.getchannel("L") if image.mode == "LAB" else image.convert("L")
-    grey = grey.reduce(max(1, min(grey.size) // (2 * MAX_SIDE)))  # before each pixel takes four bytes
-    return Image.fromarray(np.asarray(grey) / np.float32(255))
-
-
-def _stack(images: list[Image.Image]) -> Array:
-    width = max(image.width for image in images)
-    height = max(image.height for image in images)
-    stack = np.empty((len(images), height, width, *np.asarray(images[0]).shape[2:]), np.asarray(images[0]).dtype)
-    for pixels, image in zip(stack, images, strict=True):
-        pixels[:] = np.asarray(image.resize((width, height)))
-    return stack
-
-
 def _labels(names: list[str]) -> Array | None:
-    paths = [Path(name) for name in names]
-    folders = [path.parts[:-1] for path in paths]
-    shared = Path(commonpath([path.parent for path in paths])).parts  # often an archive's top folder
-    if any(folder != shared for folder in folders):
-        labels = [folder[len(shared)] if folder != shared else "" for folder in folders]
-    else:
-        labels = [_label_in_name(path) for path in paths]
+    if not any(labels := subfolders_of(names)):
+        labels = [_label_in_name(Path(name)) for name in names]
         if len(set(labels)) == 1:
-            labels = [shared[-1] if shared else ""] * len(paths)
+            labels = [Path(names[0]).parent.name] * len(names)
     return np.array(labels) if all(labels) else None
 
 

@@ -8,6 +8,7 @@ import csv
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -24,9 +25,11 @@ csv.field_size_limit(2**27)  # a text or a vector may be longer than the module'
 class LineCheck:
     """Walks the lines of the data, as far as needed, beside the frames that pandas made of them."""
 
-    def __init__(self, lines: Iterator[str], first_line: int, grid: Grid, separator: str, quoted: bool) -> None:
+    def __init__(
+        self, lines: Iterator[str], first_line: int, grid: Grid, separator: str, quoted: bool, quoting: Literal[0, 3]
+    ) -> None:
         self.lines, self.grid, self.quoted = lines, grid, quoted
-        self._split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+        self._split = partial(csv.reader, delimiter=separator, skipinitialspace=True, quoting=quoting)
         self.line = first_line  # the number of the first line of the next frame
         self.unread = first_line
         self.needed = max(set(range(len(grid.names))) - set(grid.blank), default=0) + 1

@@ -38,6 +38,8 @@ def from_version_2(kind: str, state: Json) -> Json:
 def _preprocessor(state: Json) -> Json:
     names = [each.name for each in fields(Features) if f"{each.name}_" in state]
     features = Features(**{name: state[f"{name}_"] for name in names})
+    weights = [state["term_weights_"] if each.vocabulary else np.zeros(0) for each in features.encoders]
+    features = replace(features, term_weights=weights)
     if features.scaling == "eigenfaces":
         features = replace(features, eigenfaces=state["descriptor_"])
     return {"features_": features}

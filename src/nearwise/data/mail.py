@@ -1,0 +1,29 @@
+"""In mail and tickets, what the writer wrote: no quoted replies, signatures or disclaimers."""
+
+from functools import lru_cache
+
+from nearwise.types import Array
+
+_MOST_LETTERS = 5000  # the newest reply stands first, and the parser's time grows faster than the text
+_SAMPLE, _LEAST_SHARE = 100, 0.1  # a column is mail if this share of so many cells has something to take out
+
+
+@lru_cache(2**12)
+def own_words(text: str) -> str:
+    """The newest message that says anything. For a bare forward, that is the forwarded one."""
+    if "\n" not in text:
+        return text
+    from mailparser_reply import EmailMessage
+    from mailparser_reply.constants import MAIL_LANGUAGES
+
+    message = EmailMessage(text[:_MOST_LETTERS], list(MAIL_LANGUAGES), keep_hyphen_lists=True).read()
+    for reply in message.replies:
+        lines = reply.body.splitlines()
+        if body := "\n".join(line for line in lines if not line.startswith(">")).strip():
+            return body
+    return text
+
+
+def is_mail(texts: Array) -> bool:
+    some = [text[:_MOST_LETTERS] for text in texts[:: len(texts) // _SAMPLE + 1]]
+    return sum(len(own_words(text).split()) < len(text.split()) for text in some) > _LEAST_SHARE * len(some)
