@@ -78,7 +78,7 @@ def _has_words(sample: pd.DataFrame, columns: Sequence[int]) -> bool:
 
 
 def _may_be_label(column: pd.Series) -> bool:
-    if column.dtype.kind == "f" and (column % 1 > 0).any():
+    if column.dtype.kind == "f" and (column.to_numpy(float, na_value=0) % 1 > 0).any():
         return False
     if 2 * column.isna().sum() > len(column) or kind_of(column) not in ("number", "category", "text"):
         return False

@@ -89,8 +89,8 @@ def _is_header(first: list[str], columns: list[list[object]], numeric: set[int],
         and not any(map(cells.is_number_like, first))
     ):
         return True
-    for name, column in zip(first, columns, strict=True):
-        if column and are_photos(column[:ROWS_TO_TYPE]):
+    for j, name in enumerate(first):
+        if j not in numeric and are_photos(columns[j][:ROWS_TO_TYPE]):
             return not are_photos([name])
     words = [j for j, name in enumerate(first) if not (cells.is_gap(name) or cells.is_number_like(name))]
     recurs = any(first[j] in map(cells.text, columns[j]) for j in words if j not in numeric)
