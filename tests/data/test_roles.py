@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nearwise as nw
 from nearwise.cli import main
+from nearwise.data.mail import own_words
 
 N = 60
 ROW = np.arange(N)
@@ -73,6 +74,7 @@ def test_a_wordy_category_answers_for_a_value_that_it_never_saw():
         (["$1,200.00", "($3.50)", "-$2"], [1200, -3.5, -2]),
         (["$1,200", "$15", "$2,000"], [1200, 15, 2000]),
         (["1.200,50 €", "3,25 €", "7 €"], [1200.5, 3.25, 7]),
+        (["850 €", "1.200 €", "12.500 €"], [850, 1200, 12500]),
         (["12 kg", "3.5kg", "7 KG"], [12, 3.5, 7]),
         (["<0.01", ">20", "5+"], [0.01, 20, 5]),
     ],
@@ -91,6 +93,8 @@ def test_another_unit_is_refused():
     pd.DataFrame({"c": [45, 12]}).to_csv("new.csv", index=False)
     with pytest.raises(nw.InputError, match="holds percentages, but '45' has no %"):
         list(nw.FilePrediction(model, "new.csv"))
+    with pytest.raises(nw.InputError, match="has no %"):
+        model.predict(pd.DataFrame({"c": [45]}))
 
 
 def test_the_label_is_the_column_that_can_be_one():
@@ -133,7 +137,7 @@ def test_an_id_of_a_thing_is_a_code_and_a_year_is_a_number():
 
 
 def test_rows_without_a_label_are_set_aside():
-    labels = [None if row in (7, 30) else kind for row, kind in enumerate(KIND)]
+    labels = [{7: None, 30: ""}.get(row, kind) for row, kind in enumerate(KIND)]
     data = read(x=NOISE, label=labels)
     assert (len(data.y), data.notes) == (58, ["set aside as having no label: 2 rows, first line 9"])
     model = nw.fit_model(NOISE[:, None], labels, method=QUICK)
@@ -144,6 +148,8 @@ def test_rows_without_a_label_are_set_aside():
 def test_one_string_is_one_text_and_no_rows_give_no_answers(capsys):
     model = nw.fit_model(SENTENCES, KIND, method=QUICK)
     assert model.predict("where is my parcel").tolist() == ["parcel"]
+    assert len(model.predict([None])) == len(model.update("where is my coat", "coat").predict("coat")) == 1
+    model.forget("coat")
     assert model.predict_proba([]).shape == (0, 3)
     assert model.answer(pd.DataFrame({"text": []})).columns.tolist() == ["prediction", "confidence"]
     nw.save(nw.fit_model(read(x=NOISE, z=-NOISE, label=KIND), method="knn"), "m.nw")
@@ -163,6 +169,18 @@ def test_a_quoted_reply_does_not_decide():
         ]
 
     assert nw.fit_model(mails(KIND[:12]), KIND[:12], method="knn").score(mails(KIND), KIND) == 1
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "FYI\n\n---------- Forwarded message ---------\nFrom: Bo\nDate: Mon\n\n\n",
+        "Hi\nOn Mon, Bo wrote:\n> ok\n\n",
+        "Hello,\n--\n",
+    ],
+)
+def test_a_message_below_a_greeting_is_kept(above):
+    assert SENTENCES[0] in own_words(above + SENTENCES[0])
 
 
 def test_each_text_column_is_weighed_apart():

@@ -26,6 +26,8 @@ FILES = {
     "columns.json": pd.DataFrame(RECORDS).to_json(),
     "classes.json": json.dumps(BY_CLASS),
     "t.jsonl": "\n".join(map(json.dumps, RECORDS)),
+    "bot.json": json.dumps({"intents": [{"tag": kind, "patterns": texts} for kind, texts in BY_CLASS.items()]}),
+    "first.tsv": "".join(f"{label}\t{text}\n" for text, label in PAIRS),
     "fast.txt": "".join(f"__label__{label} {text}\n" for text, label in PAIRS),
     "tabs.txt": "".join(f"{text}\t{label}\n" for text, label in PAIRS),
     "nlu.yml": f"nlu:\n{RASA}- synonym: x\n  examples: |\n    - y\n",
@@ -50,7 +52,7 @@ def test_texts_in_any_layout(name):
     assert list(zip(data.X.iloc[:, 0], data.y, strict=True)) == PAIRS
     model = nw.fit_model(pd.DataFrame(RECORDS)[["text"]], pd.DataFrame(RECORDS)["label"], method="knn")
     list(answers := nw.FilePrediction(model, name))
-    assert answers.labelled == 6
+    assert (answers.labelled, answers.counts["strangers"]) == (6, 0)
 
 
 def test_damaged_json_names_its_line():
@@ -61,7 +63,7 @@ def test_damaged_json_names_its_line():
 
 @pytest.mark.parametrize("first", ["Hi, my bill", "bill", "<p>my bill</p>", '"my bill', "{my bill", "1 2:3"])
 def test_a_line_is_a_text_whatever_it_holds(first):
-    model, lines = nw.fit_model(*zip(*PAIRS, strict=True), method=QUICK), [first, "Hi, no more", "Well, no way"]
+    model, lines = nw.fit_model(*zip(*PAIRS, strict=True), method=QUICK), [first, "Hi, no more", "", "Well, no way"]
     Path("new.txt").write_text("\n".join(lines))
     assert_allclose(predicted(model, "new.txt")["confidence"], model.answer(lines)["confidence"])
 

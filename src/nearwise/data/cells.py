@@ -99,10 +99,17 @@ def number(cell: object, decimal: str | None) -> float | None:
         return value
     if (parts := parts_of(plain)) is None:
         return _TRUTH.get(plain)
-    if (value := _value(parts.digits, decimal or ("." if parts.symbol in ("$", "£") else None))) is None:
+    if (value := _value(parts.digits, decimal or _mark_of_amount(parts))) is None:
         return None
     value = (-value if parts.negative else value) / (100 if parts.symbol == "%" else 1)
     return value + parts.beyond * _BEYOND * (abs(value) or 1)
+
+
+def _mark_of_amount(parts: Parts) -> str | None:
+    """Money has no three decimals, so in "$1,200" and in "1.200 €" the mark is that of thousands."""
+    if parts.symbol in ("", "%"):
+        return None
+    return "," if parts.symbol == "€" and re.search(r"\.\d{3}$", parts.digits) else "."
 
 
 def _value(digits: str, decimal: str | None) -> float | None:

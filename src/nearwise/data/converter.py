@@ -93,7 +93,7 @@ class Converter:
         typed = {
             j: self._typed(frame[j], j, column)
             for j, column in features.items()
-            if column.kind != "number" or j not in ready or column.unit == "%"
+            if column.kind != "number" or j not in ready or column.share
         }
         schema = self.schema if self.schema.columns else replace(self.schema, columns=tuple(features.values()))
         return feature_frame(frame, list(features), typed, schema)
@@ -115,7 +115,7 @@ class Converter:
         if raw.dtype.kind in "mM":
             return to_seconds(raw)
         numbers = to_numbers(raw, name, self.table.decimal, place, column.unit)
-        if column.unit == "%" and self.table.place != "row":
+        if column.share:
             check_percentages(raw, numbers, name)
         return numbers
 

@@ -101,7 +101,7 @@ def _ids_name_rows(
     ids: _Ids, old: TrainingData, new: Rows, equal: Array, distances: Distances
 ) -> tuple[bool, tuple[str, ...]]:
     """Whether an id stands for one row, whatever its features. A file name, a person and a line number do not."""
-    if ids.distinct_share < _MOSTLY or new.schema.images or roles.names_people(ids.name):
+    if ids.distinct_share < _MOSTLY or new.schema.images or ids.name == "file" or roles.names_people(ids.name):
         return False, ()
     namesakes = _one_to_one(ids.old, ids.new)
     shared = np.flatnonzero(namesakes != _NONE)

@@ -49,6 +49,8 @@ def settle_label(table: Table, frame: pd.DataFrame, last: int, among: Sequence[i
     if reason is None and 2 * values.isna().sum() > len(values) and rivals:
         reason = "is empty in most rows"
         rivals += [last] * bool(values.notna().sum() > roles.FEW_ROWS)
+    if reason is None and rivals and len(values.categories) == len(values) and kind_of(sample[last]) == "text":
+        reason = "holds sentences"
     if reason is None:
         _refuse_flags_for_classes(table, sample, last, others)
         rivals = [j for j in rivals if HINT.fullmatch(names[j]) or _is_alike(sample[j], sample[last])]

@@ -41,9 +41,9 @@ def encode_labels(y: Data, n_rows: int, least: int = 2) -> tuple[Array, Array]:
 def missing_labels(y: Data, n_rows: int) -> Array:
     """Whether each row has no label. Labels of the wrong shape, or none at all, are left to `encode_labels`."""
     labels = np.asarray(y, object) if isinstance(y, list | tuple) else np.asarray(y)
-    if labels.shape != (n_rows,) or labels.dtype.kind not in "fO":
+    if labels.shape != (n_rows,) or labels.dtype.kind not in "fOU":
         return np.zeros(n_rows, bool)
-    missing = pd.isna(labels)
+    missing = pd.isna(labels) | pd.Series(labels).isin(cells.TEXT_GAPS).to_numpy()
     return missing & ~missing.all()
 
 

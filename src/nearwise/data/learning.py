@@ -20,7 +20,7 @@ from nearwise.data.label_column import (
     unlabelled_note,
 )
 from nearwise.data.mail import is_mail
-from nearwise.data.numbers import to_numbers, unit_of
+from nearwise.data.numbers import MOST_SHARE, check_percentages, to_numbers, unit_of
 from nearwise.data.photos import Album, to_photos
 from nearwise.data.schema import FEATURES, Column, Kind, Schema, with_vectors_gathered
 from nearwise.data.spellings import is_named_like, is_one_to_one
@@ -250,7 +250,9 @@ class _Learner:
         numbers = to_numbers(column, name, table.decimal, table.place, unit)
         if numbers.dtype != column.dtype:
             self.typed[j] = numbers
-        return Column(name, "number", unit=unit)
+        if unit == "%":
+            check_percentages(column, numbers, name)
+        return Column(name, "number", unit=unit, share=unit == "%" and not (np.abs(numbers) > MOST_SHARE).any())
 
 
 def _are_notes(name: str, values: Array | pd.Categorical) -> bool:

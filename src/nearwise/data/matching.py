@@ -90,9 +90,21 @@ def _by_position(table: Table, schema: Schema, label: int | None, ignored: set[i
     def of_kind(*kinds: str) -> list[int]:
         return [j for j, column in order.items() if column.kind in kinds]
 
+    if not table.header and sorted(column.kind for column in order.values()) == ["label", "text"]:
+        order = _text_and_label(table, order)
     features = {j: order[j] for j in of_kind(*FEATURES)}
     label = next(iter(of_kind("label")), label)
     return Match(features, label, ids + of_kind("id"), next(iter(of_kind("group")), None), False)
+
+
+def _text_and_label(table: Table, order: dict[int, Column]) -> dict[int, Column]:
+    """Either may stand first. They change places if the supposed labels are the longer and the more varied."""
+    head = next(table.frames(list(order), 200))
+    label, text = sorted(order, key=lambda j: order[j].kind)
+    lengths = {j: head[j].dropna().astype(str).str.len().mean() for j in order}
+    if lengths[label] > lengths[text] and head[label].nunique() >= head[text].nunique():
+        return {text: order[label], label: order[text]}
+    return order
 
 
 def _order(width: int, trained: list[Column], named: bool, label_found: bool) -> list[Column]:

@@ -68,10 +68,10 @@ def later_arrays(arrays: Arrays, schema: Schema, name: str, chunk_cells: int) ->
     n_rows, width = X.shape[0], math.prod(X.shape[1:])
     if schema.images and X.ndim < 3:
         raise InputError("the model reads images, and this is a matrix.")
+    if not schema.is_numeric:
+        raise InputError(f"the model needs a table with the columns {listing(each.name for each in schema.features)}.")
     if not schema.images and width != schema.n_features:
         raise InputError(f"it has {width:,} features, and the model needs {schema.n_features:,}.")
-    if not schema.is_numeric:
-        raise InputError("the model has nominal or text features, which this file cannot hold. Give a table.")
     labels = None if arrays.y is None else _one_for_each_row(arrays.y, n_rows, "label")
     n_classes = 0 if labels is None else pd.Series(labels).nunique()
     summary = summarise(name, replace(schema, label=arrays.label), n_rows, n_classes, notes)

@@ -15,6 +15,7 @@ from nearwise.words import listing
 
 # Such as "12 kg", "3.5mg/dL", "21 °C" and "80 m2"
 _WITH_UNIT = re.compile(r"([^a-zA-Z]*?\d)\s*((?:°|[^\W\d_])(?:[^\W\d_]|[/°·.]){0,11}[23]?)")
+MOST_SHARE = 2  # a larger bare number among percentages is more likely one that lacks its sign
 _MOST_MIXED = 3  # units that a column of measurements may mix by mistake; with more, the letters are part of codes
 
 
@@ -72,7 +73,7 @@ def _agrees(own: str, unit: str) -> bool:
 
 def check_percentages(column: pd.Series, numbers: Array, name: str) -> None:
     """In a column of percentages, a bare 0.45 is 45%, as a spreadsheet stores it. A bare 45 is a slip."""
-    large = column[np.abs(numbers) > 2]
+    large = column[np.abs(numbers) > MOST_SHARE]
     if len(bare := [cell for cell in large.head(100) if not split_unit(cell)[1]]) > len(large.head(100)) / 2:
         raise InputError(f"column {name!r} holds percentages, but {listing(bare[:1])} has no %. Write 45% or 0.45.")
 

@@ -256,6 +256,8 @@ def later_dataset(X: Data, schema: Schema, reader: str = "the model") -> Dataset
         return replace(X, X=later_dataset(X.X, schema, reader).X, schema=schema)
     source = in_memory(X)
     if not isinstance(source, Table):
+        if schema.colour and source.ndim == 3 and source.shape[2] in (3, 4):  # one photo
+            source = source[None]
         if schema.images != (source.ndim > 2):
             wanted = "images x height x width" if schema.images else "rows x features"
             raise InputError(f"X has the shape {source.shape}, but {reader} was fitted on {wanted}.")
@@ -286,9 +288,16 @@ def later_rows(X: Data | Rows, schema: Schema, reader: str = "the model") -> Row
     if isinstance(X, Rows):
         return X
     X = [X] if isinstance(X, str) else X
-    if schema.feature_kinds == ["text"] and isinstance(X, list) and X and all(isinstance(each, str) for each in X):
+    if (
+        schema.feature_kinds == ["text"]
+        and isinstance(X, list)
+        and X
+        and all(isinstance(each, str | None) for each in X)
+    ):
         # A table would take longer to make than one text takes to answer.
-        return Rows.of_texts(schema, ["" if (text := cells.text(each)) in cells.TEXT_GAPS else text for each in X])
+        return Rows.of_texts(
+            schema, ["" if (text := cells.text(each or "")) in cells.TEXT_GAPS else text for each in X]
+        )
     return Rows.of(schema, later_dataset(X, schema, reader).X)
 
 

@@ -21,6 +21,7 @@ class Column:
     width: int = 1  # of a vector
     day_first: bool | None = None  # of dates such as 3/4/2024; None if they were not written so
     unit: str = ""  # of numbers such as "12 kg" or "45%"
+    share: bool = False  # of percentages that stay below 200, so that a later 45 is surely a slip for 45%
     wordy: bool = False  # a category whose values are phrases, and so are read as text too
     mail: bool = False  # a text that has quoted replies or signatures
 

@@ -96,7 +96,11 @@ def in_memory(X: Data) -> Table | Matrix:
     """A data frame, an array or a list as a table; or, if it holds only numbers, as a matrix or a stack of images."""
     if is_sparse(X):
         return checked_array(X)
-    if isinstance(X, str | PurePath) or is_picture(X):
+    if hasattr(X, "obs_names"):
+        raise InputError("Save the cells with write_h5ad, and pass what read_dataset makes of that file.")
+    if isinstance(X, Mapping) and all(map(np.ndim, X.values())):  # a list for each column
+        X = pd.DataFrame(X)
+    elif isinstance(X, str | PurePath | Mapping) or is_picture(X):
         X = [X]
     if isinstance(X, list | tuple) and X and is_picture(X[0]):  # NumPy would take them for arrays
         return frame_table(pd.DataFrame({0: pd.Series(X, dtype=object)}))

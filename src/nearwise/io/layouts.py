@@ -50,6 +50,8 @@ def filled(table: Table) -> Table:
 
 
 def _refuse_totals(frame: pd.DataFrame, table: Table) -> None:
+    if frame.shape[1] == 1:
+        return
     first, last = frame[0], cells.text(frame[0].iloc[-1])
     if last.lower().rstrip(":") in TOTALS and (first == first.iloc[-1]).sum() == 1 < len(frame):
         raise InputError(f"{table.place} {frame.index[-1]} starts with {last!r}. Remove this row of totals.")

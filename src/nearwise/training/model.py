@@ -215,7 +215,7 @@ class Model(Answering):
         Model
             Itself, changed in place. `changes_` says what was done.
         """
-        return self.revise(Wishes(X, y, groups))
+        return self.revise(Wishes(X, [y] if isinstance(y, str | int) else y, groups))
 
     def rename(self, names: Mapping[object, object]) -> Self:
         """Rename classes. Those that end with one name merge.

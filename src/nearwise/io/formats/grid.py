@@ -97,7 +97,7 @@ def _is_header(first: list[str], columns: list[list[object]], numeric: set[int],
     if not recurs and any(name.lower() in LABEL_NAMES for name in first):
         return True
     if not numeric:
-        if schema and schema.of_kind("text") and any(len(name.split()) > 3 for name in first):
+        if schema and schema.of_kind("text") and any(len(name.split()) > 1 for name in first):
             return False
         all_words = len(words) == sum(map(bool, first)) == len({first[j] for j in words})
         return all_words and not recurs and (schema is None or schema.named)

@@ -40,7 +40,9 @@ def _table(content: Any, note: str) -> Table:
     if isinstance(content.get("data"), list) and "columns" in content:  # as pandas' orient="split" has it
         return _records([dict(zip(content["columns"], row, strict=True)) for row in content["data"]], note)
     lists = {key: own for key, own in content.items() if isinstance(own, list) and own}
-    tables = [key for key, own in lists.items() if isinstance(own[0], dict)]
+    tables = [
+        key for key, own in lists.items() if isinstance(own[0], dict) or (isinstance(own[0], list) and _differ(lists))
+    ]
     if len(tables) > 1:
         raise InputError(f"it holds several lists of records, such as {tables[0]!r} and {tables[1]!r}. Save one alone.")
     if tables:
@@ -54,15 +56,22 @@ def _table(content: Any, note: str) -> Table:
     return _records([content], note)
 
 
+def _differ(lists: dict[str, list]) -> bool:
+    return len({len(own) for own in lists.values()}) > 1
+
+
 def _are_texts_by_class(lists: dict[str, list]) -> bool:
     """Columns would be equally long, and that of the labels would repeat."""
     if not all(isinstance(text, str) for own in lists.values() for text in own):
         return False
-    return len({len(own) for own in lists.values()}) > 1 or all(len(set(own)) == len(own) for own in lists.values())
+    return _differ(lists) or all(len(set(own)) == len(own) for own in lists.values())
 
 
 def _records(records: list, note: str, lines: list[int] | None = None) -> Table:
     header = bool(records) and all(isinstance(record, dict) for record in records)
+    if header and (keys := _intent_keys(records[0])):
+        pairs = [(text, record[keys[1]]) for record in records for text in record.get(keys[0], [])]
+        return labelled_texts([text for text, _ in pairs], [name for _, name in pairs], f"{note}, by intent")
     if header:
         frame = pd.DataFrame([_flat(record) for record in records], dtype=object)
     else:
@@ -70,6 +79,13 @@ def _records(records: list, note: str, lines: list[int] | None = None) -> Table:
     names = column_names(map(cells.text, frame.columns) if header else [""] * frame.shape[1])
     frame = frame.set_axis(range(len(names)), axis=1).set_axis(lines or range(1, len(frame) + 1))
     return Table(names, whole(frame), header, decimal=".", place="line" if lines else "record", notes=[note])
+
+
+def _intent_keys(record: dict) -> tuple[str, str] | None:
+    """A chatbot's file has a record for each intent: the keys of its list of examples, and of its name."""
+    examples = [key for key in ("patterns", "examples", "utterances") if isinstance(record.get(key), list)]
+    names = [key for key in ("tag", "intent", "name") if key in record]
+    return (examples[0], names[0]) if examples and names else None
 
 
 def _flat(record: dict, prefix: str = "") -> dict:

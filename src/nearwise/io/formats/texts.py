@@ -15,6 +15,7 @@ from nearwise.data.table import Table, whole
 from nearwise.data.values import UNSEEN, label_codes
 from nearwise.errors import InputError
 from nearwise.io.folders import split_of, subfolders_of, visible_files
+from nearwise.io.layouts import without_padding
 from nearwise.io.source import Request
 from nearwise.types import Array
 
@@ -110,13 +111,14 @@ def _are_classes(column: Sequence[str], classes: Array | None) -> bool:
 
 
 def read_lines(request: Request, name: str) -> Table:
-    """Each line that holds anything is one text, but for a first one that is only the `name` of the model's column."""
+    """Each line is one text, but for a first one that is only the `name` of the model's column."""
 
     def frames(_: Collection[int], n_rows: int | None) -> Iterator[pd.DataFrame]:
         with request.open_text() as file:
-            lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+            lines = enumerate(file, 1)
             texts = (pair for pair in lines if pair[0] > 1 or cells.text(pair[1]).casefold() != name.casefold())
             while chunk := dict(islice(texts, n_rows)):
                 yield pd.Series(chunk, dtype=object).to_frame()
 
-    return Table([name], frames, text=[0], place="line", notes=[f"a text on each line, in {request.codec_note}"])
+    table = Table([name], frames, text=[0], place="line", notes=[f"a text on each line, in {request.codec_note}"])
+    return without_padding(table, has_ids=False)
